@@ -15,8 +15,9 @@ import numpy as np
 from isal import isal_zlib
 from isal.igzip_lib import IsalError
 
-from acquisition.calibration import ROI_KEYS, Calibration, roi_of
-from acquisition.recording import ChannelInfo, Header, Recording
+from acquisition.recording.calibration import ROI_KEYS, Calibration, roi_of
+from acquisition.recording.frames import Recording
+from acquisition.recording.header import ChannelInfo, Header
 from acquisition.storage.files import StoredFile
 from devices.camera import Frame, Pixels
 from devices.sequence import Sequence, Slot

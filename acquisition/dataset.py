@@ -1,5 +1,6 @@
-"""The labelled captures of a data directory or an export as a data set, without the service."""
+"""Labelled examples from a data directory, an export, arrays or images, without the service."""
 
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -7,12 +8,15 @@ from typing import Any
 
 from sqlalchemy import select
 
-from acquisition.archive.bundle import Bundle, columns, is_bundle
+from acquisition.archive.exportfolder import ExportFolder, columns, is_export
 from acquisition.capturefile import CaptureFile
 from acquisition.storage.files import StoredFile
 from acquisition.storage.store import Store, is_store
 from acquisition.storage.tables import Capture, Pai
+from pad.data.arrays import MAP_NAME, array_examples
+from pad.data.images import image_examples
 from pad.sample import Example, Sample
+from swirbox.errors import some
 
 MAX_TIED = 0.2  # of the people: a larger group that may not be parted would leave no fair split
 
@@ -20,14 +24,14 @@ Record = Mapping[Any, Any]
 
 
 def is_dataset(path: Path) -> bool:
-    return is_store(path) or is_bundle(path)
+    return is_store(path) or is_export(path)
 
 
 def examples(path: Path | str) -> list[Example]:
     """Not the unlabelled, the excluded or the replayed."""
-    if is_bundle(Path(path)):
-        bundle = Bundle(Path(path))
-        return _examples(bundle.rows(Capture), bundle.rows(Pai), bundle.path)
+    if is_export(Path(path)):
+        export = ExportFolder(Path(path))
+        return _examples(export.rows(Capture), export.rows(Pai), export.path)
     with Store(Path(path)) as store, store.reading() as db:
         captures = db.execute(select(*columns(Capture)).order_by(Capture.number)).mappings()
         return _examples(captures, db.execute(select(*columns(Pai))).mappings(), store.files.path)
@@ -74,3 +78,30 @@ def _subjects(rows: Sequence[Record], donors: Mapping[str, str | None]) -> list[
 
 def _load(path: StoredFile) -> Sample:
     return CaptureFile(path).sample()
+
+
+def open_examples(path: Path, subject: str | None = None) -> Sequence[Example]:
+    """`subject` is a regular expression for the part of an image's name that names its subject."""
+    if is_dataset(path):
+        if not (captures := examples(path)):
+            raise ValueError(f"{path} has no labelled captures")
+        return captures
+    if path.suffix.lower() == ".toml" or (path / MAP_NAME).is_file():
+        return array_examples(path)
+    if not path.is_dir():
+        raise ValueError(
+            f"{path} is not a data directory, an export, a channel map or a folder of images"
+        )
+    images, unlabelled = image_examples(path.absolute(), subject)
+    if not images:
+        raise ValueError(
+            f"{path} is no data directory, and has no PNG, BMP, TIFF or JPEG images in folders "
+            "named Live, Alive or Real and Fake or Spoof"
+        )
+    if unlabelled:
+        print(
+            f"Left out {len(unlabelled)} image(s) whose folders do not say live or fake: "
+            f"{some(unlabelled)}.",
+            file=sys.stderr,
+        )
+    return images

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from acquisition.bringup import calibrations, target
-from acquisition.calibration import Calibration
-from acquisition.errors import Conflict
+from acquisition.bringup import target
+from acquisition.recording.calibration import Calibration
+from acquisition.storage import calibrations
 from acquisition.storage.store import Store, is_store
 from api.service import chosen_box
 from api.settings import Settings
@@ -13,8 +13,9 @@ from devices.box import Box
 from devices.profile import Profile, load_profile
 from devices.rig import Rig
 from devices.sequence import load_plans
-from pad.sample import Origin
 from simulators.scene import Presentation
+from swirbox.errors import Conflict
+from swirbox.origin import Origin
 
 
 @contextmanager

@@ -24,5 +24,5 @@ def start() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
     logging.basicConfig(handlers=[handler])
-    for package in "acquisition", "api", "devices":
+    for package in "acquisition", "api", "devices", "simulators", "swirbox":
         logging.getLogger(package).setLevel(logging.INFO)

@@ -11,9 +11,10 @@ from pydantic import BaseModel
 from sqlalchemy.exc import DataError, OperationalError
 from starlette.exceptions import HTTPException
 
-from acquisition.errors import Conflict, DiskFull, NotFound, Refusal, TooOften
 from acquisition.storage.outages import Unavailable
 from devices.errors import DeviceError
+from swirbox.errors import Conflict, DiskFull, NotFound, Refusal, TooOften
+from swirbox.strict import faults
 
 MEDIA_TYPE = "application/problem+json"
 STATUS = {NotFound: 404, Conflict: 409, DiskFull: 507}
@@ -74,10 +75,10 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
+        detail = faults(error.errors())
         if isinstance(error.body, bytes):
-            faults = ["send the body with the header Content-Type: application/json"]
-        return problem(422, "invalid_request", "; ".join(faults[:20]))
+            detail = "send the body with the header Content-Type: application/json"
+        return problem(422, "invalid_request", detail)
 
     @app.exception_handler(HTTPException)
     async def http(_: Request, error: HTTPException) -> JSONResponse:

@@ -6,26 +6,24 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from importlib.resources import files
 from typing import TypeVar
 
+from acquisition.archive import retention
 from acquisition.archive.jobs import Jobs
-from acquisition.bringup import calibrations
-from acquisition.capturing.models import Models
-from acquisition.capturing.station import Station
-from acquisition.collection import retention
+from acquisition.capture.station import Station
+from acquisition.scoring.models import Models
+from acquisition.storage import calibrations
 from acquisition.storage.outages import PROBE_EVERY_S, Unavailable
 from acquisition.storage.store import Store
 from api.settings import Settings
-from api.stage import Stage
 from devices.box import Box
 from devices.profile import Profile, load_profile
 from devices.rig import Rig
 from devices.sequence import load_plans
-from pad.sample import Origin
+from simulators import SIMULATED_SKIN
+from simulators.scenario_runner import ScenarioRunner
 from simulators.simulator import Simulator
-
-SIMULATED_SKIN = files("api") / "simulated_skin.model"
+from swirbox.origin import Origin
 
 T = TypeVar("T")
 
@@ -39,7 +37,7 @@ class Service:
     models: Models
     station: Station
     simulator: Simulator | None
-    stage: Stage | None
+    runner: ScenarioRunner | None
     jobs: Jobs
 
 
@@ -84,11 +82,11 @@ def running(settings: Settings) -> Iterator[Service]:
             settings.kiosk_captures_per_minute,
             calibration,
         )
-        if stage := Stage(simulator, store, profile) if simulator else None:
-            station.stage = stage.turn
+        if runner := ScenarioRunner(simulator, store, profile) if simulator else None:
+            station.stage = runner.turn
         jobs = _patiently(partial(Jobs, store, station.capturing))
         with closing(station), closing(jobs):
-            yield Service(settings, store, models, station, simulator, stage, jobs)
+            yield Service(settings, store, models, station, simulator, runner, jobs)
 
 
 def _models(store: Store, simulate: bool) -> Models:

@@ -6,10 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import DirectoryPath, Field, FilePath, model_validator
 
-from acquisition.forms import Text
-from api.commands.common import DEFAULT_DATA_DIR
-from devices import tomlfile
-from devices.tomlfile import Table
+from acquisition.collection.fields import Text
+from api.paths import DEFAULT_DATA_DIR
+from swirbox.strict import Strict, read_toml
 
 PATHS = "data_dir", "export_dir", "profile", "sequences", "tls_certificate", "tls_key"
 
@@ -17,7 +16,7 @@ PATHS = "data_dir", "export_dir", "profile", "sequences", "tls_certificate", "tl
 WebOrigin = Annotated[str, Field(pattern=r"^https?://[a-z0-9.:\[\]-]+$")]
 
 
-class Settings(Table):
+class Settings(Strict):
     simulate: bool = False
     data_dir: Path = DEFAULT_DATA_DIR
     export_dir: Path | None = None  # for exports and imports over HTTP
@@ -56,9 +55,9 @@ class Settings(Table):
 
 def load_settings(path: Path | None, **options: Any) -> Settings:
     """The file's settings, with paths taken from its folder, under the command line's options."""
-    data = tomlfile.read(path) if path else {}
+    data = read_toml(path) if path else {}
     for key in PATHS:
         if path and isinstance(data.get(key), str):
             data[key] = path.parent / Path(data[key]).expanduser()
     given = {key: value for key, value in options.items() if value is not None}
-    return tomlfile.validate(Settings, data | given, path or "the options")
+    return Settings.checked(data | given, path or "the options")

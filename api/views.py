@@ -6,11 +6,10 @@ from typing import Annotated, Generic, TypeVar
 from fastapi import Query
 from pydantic import BaseModel, ConfigDict
 
-from acquisition.capturing.decision import Decision, Reason
-from acquisition.capturing.quality import ADVICE
 from acquisition.collection.labels import Condition, Label
+from acquisition.outcomes import ADVICE, Decision, Reason
 from acquisition.storage.tables import Capture, Token
-from pad.sample import Origin
+from swirbox.origin import Origin
 
 T = TypeVar("T")
 Limit = Annotated[int, Query(ge=1, le=500)]
@@ -18,12 +17,6 @@ Limit = Annotated[int, Query(ge=1, le=500)]
 
 class View(BaseModel):
     model_config = ConfigDict(from_attributes=True)
-
-
-class Body(BaseModel):
-    """A request's body, in which a mistyped field is an error."""
-
-    model_config = ConfigDict(extra="forbid")
 
 
 class Page(View, Generic[T]):

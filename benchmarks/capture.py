@@ -13,8 +13,9 @@ import h5py
 import numpy as np
 import psutil
 
-from acquisition.capturing.attempt import Attempt, Order
-from acquisition.recording import Header, LiveRecording
+from acquisition.capture.attempt import Attempt, Order
+from acquisition.recording.frames import LiveRecording
+from acquisition.recording.header import Header
 from acquisition.storage.files import sha256, sync
 from api.service import Service, running
 from api.settings import Settings

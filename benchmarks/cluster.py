@@ -24,14 +24,14 @@ import psutil
 
 from benchmarks.ridges import examples as ridge_examples
 from benchmarks.ridges import ridges
+from pad.data.images import image_examples
 from pad.evaluation.grid import Cell, run_grid
 from pad.evaluation.plan import Row
 from pad.evaluation.protocols import as_given
-from pad.images import image_examples
-from pad.processes import KEEP_MEMORY, Processes
 from pad.scoring import score_data
 from pad.training import Recipe, train
-from pad.workers import Workers
+from swirbox.workers import Workers
+from swirbox.workers.processes import KEEP_MEMORY, Processes
 
 # With every host given, Dask does not look for this machine's address by way of a public one.
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -70,7 +70,7 @@ class Dask:
 
 @contextmanager
 def on_dask(count: int) -> Iterator[Workers]:
-    from pad.cluster import Cluster
+    from swirbox.workers.cluster import Cluster
 
     with tempfile.TemporaryDirectory() as folder, closing(Dask(Path(folder))) as dask:
         for _ in range(count):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pad.scores import Scores
+from pad.metrics.scores import Scores
 
 BASELINE = """
 import csv, json, sys

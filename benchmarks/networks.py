@@ -14,14 +14,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pad.curve import Curve
-from pad.fusion import PRESETS
+from pad.kinds.fusion import PRESETS
+from pad.kinds.networks import graph
+from pad.kinds.networks.export import export
+from pad.kinds.networks.learning import Learner, untrained
+from pad.kinds.networks.models import Network
+from pad.kinds.networks.planes import BANDS, LASER
+from pad.metrics.curve import Curve
 from pad.model import Training, kinds, model_class
-from pad.networks import graph
-from pad.networks.export import export
-from pad.networks.learning import Learner, untrained
-from pad.networks.models import Network
-from pad.networks.planes import BANDS, LASER
 from pad.sample import Example, Image, Sample
 from simulators.scene import VARIATIONS, Presentation, Scene
 

@@ -18,10 +18,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import vlfeat
 from benchmarks.ridges import examples, ridges, sample_of
-from pad.images import read_image
+from pad.data.images import read_image
+from pad.kinds.texture import TextureModel
 from pad.model import Training, model_class
 from pad.sample import Example, Image
-from pad.texture import TextureModel
 from pad.training import train
 
 KINDS = ("sift-fv", "sift-vlad", "sift-bow")

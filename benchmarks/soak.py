@@ -16,10 +16,10 @@ import httpx
 import psutil
 from isal.isal_zlib import crc32
 
+from acquisition.archive.verify import verify
 from acquisition.capturefile import CaptureFile
 from acquisition.collection import captures
 from acquisition.storage import tokens
-from acquisition.storage.verify import verify
 from api.server import Server
 from api.service import Service, running
 from api.settings import Settings

@@ -6,9 +6,9 @@ from collections.abc import Callable, Generator, Sequence
 
 from devices.camera import Frame
 from devices.errors import DeviceError, FrameError
+from devices.proxy import SILENCE_S, START_S, ProcessProxy
 from devices.rig import Rig
 from devices.sequence import Plan, Slot
-from devices.worker import SILENCE_S, START_S, Worker
 
 CHECK_EVERY_S = 0.5
 
@@ -25,7 +25,7 @@ class Box:
         self.restarts = 0
         self.tried = threading.Event()  # set once the first start has ended, either way
         self._make_rig = make_rig
-        self._worker: Worker | None = None
+        self._worker: ProcessProxy | None = None
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._supervisor = threading.Thread(target=self._supervise, name="box", daemon=True)
@@ -73,7 +73,7 @@ class Box:
             self.restarts += self.tried.is_set()
             # A new process every time: some libraries see a replugged camera only when reloaded.
             self._end_worker()
-            self._worker = Worker(self._make_rig)
+            self._worker = ProcessProxy(self._make_rig)
             self.devices = self._worker.call("open", timeout_s=START_S)
         assert self._worker
         self.temperatures_c = self._worker.call("check")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from devices.profile import Setting
-from devices.tomlfile import suggest
+from swirbox.errors import suggest
 
 ROUNDING = 0.01  # a camera rounds a float, such as an exposure, to its own step
 

@@ -5,9 +5,9 @@ from functools import partial
 
 from devices.camera import Frame
 from devices.errors import DeviceError
+from devices.proxy import SILENCE_S, START_S, ProcessProxy
 from devices.rig import Rig
 from devices.sequence import Plan, Slot
-from devices.worker import SILENCE_S, START_S, Worker
 
 
 class Part:
@@ -16,7 +16,7 @@ class Part:
     def __init__(self, make_rig: Callable[[], Rig], camera: str) -> None:
         self.camera = camera
         self.devices: dict[str, dict[str, str]] = {}
-        self._worker = Worker(partial(_rig_of, make_rig, camera))
+        self._worker = ProcessProxy(partial(_rig_of, make_rig, camera))
 
     def open(self) -> list[DeviceError]:
         """The faults. A device that has none is open, whatever became of the other."""

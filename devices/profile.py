@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
-from devices import tomlfile
 from devices.steps import GRID_US
-from devices.tomlfile import Table, suggest
+from swirbox.errors import suggest
+from swirbox.strict import Strict, read_toml
 
 PAPER_BOX = Path(__file__).with_name("profiles") / "paper.toml"
 
@@ -17,7 +17,7 @@ Pin = Annotated[int, Field(ge=2, le=12)]
 Setting = bool | int | float | str
 
 
-class Region(Table):
+class Region(Strict):
     x: NonNegativeInt
     y: NonNegativeInt
     width: PositiveInt
@@ -28,7 +28,7 @@ class Region(Table):
         return slice(self.y, self.y + self.height), slice(self.x, self.x + self.width)
 
 
-class CameraProfile(Table):
+class CameraProfile(Strict):
     driver: Literal["basler", "bobcat"]
     serial: str
     transport: str  # pylon's transport layer, or the path of a GenTL producer
@@ -62,7 +62,7 @@ class CameraProfile(Table):
         return max(exposure_us + self.readout_us, self.min_period_us)
 
 
-class Light(Table):
+class Light(Strict):
     pin: Pin
     camera: Name
     on_us: Annotated[int, Field(gt=0, multiple_of=GRID_US)]
@@ -71,11 +71,11 @@ class Light(Table):
     laser: bool = False
 
 
-class ControllerProfile(Table):
+class ControllerProfile(Strict):
     port: str
 
 
-class Presence(Table):
+class Presence(Strict):
     """How a finger is told from an empty slot, and a still one from a moving one."""
 
     light: Name
@@ -84,7 +84,7 @@ class Presence(Table):
     max_change: NonNegativeFloat
 
 
-class Quality(Table):
+class Quality(Strict):
     """Limits past which a capture is a bad one."""
 
     max_off_centre: NonNegativeFloat  # of the slot's width
@@ -92,7 +92,7 @@ class Quality(Table):
     max_saturated: NonNegativeFloat  # of the region's pixels
 
 
-class Profile(Table):
+class Profile(Strict):
     name: str
     controller: ControllerProfile
     cameras: dict[Name, CameraProfile]
@@ -120,10 +120,10 @@ class Profile(Table):
 
 def load_profile(path: Path | None = None) -> Profile:
     """The paper's box, with the file at `path` laid over it."""
-    data = tomlfile.read(PAPER_BOX)
+    data = read_toml(PAPER_BOX)
     if path:
-        data = _overlay(data, tomlfile.read(path))
-    return tomlfile.validate(Profile, data, path or PAPER_BOX)
+        data = _overlay(data, read_toml(path))
+    return Profile.checked(data, path or PAPER_BOX)
 
 
 def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

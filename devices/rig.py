@@ -9,8 +9,8 @@ from devices.camera import Camera, Frame
 from devices.controller import Controller
 from devices.errors import DeviceError, FrameError
 from devices.profile import Profile
+from devices.proxy import attend
 from devices.sequence import Plan, Slot
-from devices.worker import attend
 
 LATE_S = 1.0  # generous: a lost frame shows in the next one's time stamp, not by waiting
 POLL_S = 0.1

@@ -9,10 +9,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from devices import tomlfile
 from devices.profile import Name, Profile
 from devices.steps import GRID_US, MAX_STEP_US, MAX_STEPS, Step
-from devices.tomlfile import Table, suggest
+from swirbox.errors import suggest
+from swirbox.strict import Strict
 
 BUILT_IN = Path(__file__).with_name("sequences")
 
@@ -20,14 +20,14 @@ Time = Annotated[int, Field(ge=0, le=10_000_000, multiple_of=GRID_US)]
 Span = Annotated[Time, Field(gt=0)]
 
 
-class Channel(Table):
+class Channel(Strict):
     at_us: Time
     on_us: Span | None = None  # the profile's, unless given
     frames: Annotated[int, Field(ge=1, le=MAX_STEPS)] = 1
     period_us: Time = 0
 
 
-class Sequence(Table):
+class Sequence(Strict):
     """A channel is named after its light, or is a camera's dark: it cannot be misnamed."""
 
     exposure_us: dict[Name, Span]
@@ -69,7 +69,7 @@ def load_plans(profile: Profile, folder: Path | None = None) -> dict[str, Plan]:
 
 
 def load_plan(path: Path, profile: Profile) -> Plan:
-    return make_plan(path.stem, tomlfile.validate(Sequence, tomlfile.read(path), path), profile)
+    return make_plan(path.stem, Sequence.read(path), profile)
 
 
 def make_plan(name: str, sequence: Sequence, profile: Profile) -> Plan:

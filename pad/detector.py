@@ -15,7 +15,8 @@ import numpy as np
 from pydantic import BaseModel, FiniteFloat
 
 from pad.model import Weights, model_class
-from pad.sample import Example, NoAnswer, Origin, Sample
+from pad.sample import Example, NoAnswer, Sample
+from swirbox.origin import Origin
 
 MAX_UNPACKED_BYTES = 1 << 30
 MARK_BYTES = 8

@@ -1,7 +1,7 @@
 """The plug-in interface. A kind of model is a `Model` in the entry point group `swirbox.models`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib.metadata import entry_points
@@ -9,25 +9,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
 
 from pad.sample import Example, Image, NoAnswer, Sample
-from pad.workers import HERE, Workers
+from swirbox.progress import Track, untracked
+from swirbox.strict import Strict
+from swirbox.workers import HERE, Workers
 
 if TYPE_CHECKING:
     from pad.detector import Detector
 
 T = TypeVar("T")
 Weights = Mapping[str, NDArray[Any]]
-Track = Callable[[Sequence[Any], str], Iterable[Any]]  # iterates, and shows progress
 
 
-def untracked(items: Sequence[Any], label: str) -> Iterable[Any]:
-    return items
-
-
-class ModelSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+class ModelSettings(Strict):
+    """A kind's settings, as `--set` takes them."""
 
 
 @dataclass(frozen=True)

@@ -3,22 +3,19 @@
 import threading
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from swirbox.origin import Origin
+
 Image = NDArray[np.float32]
-Origin = Literal["hardware", "simulated", "replay", "imported"]
 T = TypeVar("T")
 
 
 class NoAnswer(Exception):
     """This sample cannot be scored. The message says why."""
-
-
-class OutOfReach(OSError):
-    """The workers or the data cannot be reached. No sample or model is at fault: the run ends."""
 
 
 class Sample:

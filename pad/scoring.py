@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from pad.audit import audit, some
+from pad.data.audit import audit
 from pad.detector import Answer, Detector
-from pad.model import Track, untracked
-from pad.sample import Example, NoAnswer, OutOfReach
-from pad.scores import Scores
-from pad.workers import HERE, Workers
+from pad.metrics.scores import Scores
+from pad.sample import Example, NoAnswer
+from swirbox.errors import OutOfReach, some
+from swirbox.progress import Track, untracked
+from swirbox.workers import HERE, Workers
 
 
 @dataclass(frozen=True)

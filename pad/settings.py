@@ -7,15 +7,11 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from pad.manifest import faults
 from pad.model import ModelSettings, kinds, model_class
 
 
 def checked_settings(kind: str, settings: Mapping[str, Any]) -> ModelSettings:
-    try:
-        return model_class(kind).Settings.model_validate(settings)
-    except ValidationError as error:
-        raise ValueError(f"the settings of {kind}: {faults(error)}") from None
+    return model_class(kind).Settings.checked(settings, f"the settings of {kind}")
 
 
 def parse_settings(

@@ -10,17 +10,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pad.audit import audit
-from pad.curve import Curve, threshold_at_bpcer
+from pad.data.audit import audit
+from pad.data.splits import census, hold_out, split
 from pad.detector import Card, Detector, marks
-from pad.metrics import measure
-from pad.model import Track, Training, model_class, untracked
+from pad.metrics.curve import Curve, threshold_at_bpcer
+from pad.metrics.rates import measure
+from pad.metrics.scores import Scores
+from pad.model import Training, model_class
 from pad.sample import Example, NoAnswer, Sample
-from pad.scores import Scores
 from pad.scoring import Outcome, labelled, score_examples
 from pad.settings import checked_settings
-from pad.splits import census, hold_out, split
-from pad.workers import HERE, Workers
+from swirbox.progress import Track, untracked
+from swirbox.workers import HERE, Workers
 
 ONE_CLASS_BPCER = 0.01
 FOLDS = 5

@@ -4,8 +4,8 @@ import threading
 from dataclasses import dataclass
 
 from devices.profile import Profile
-from devices.tomlfile import suggest
 from simulators.controller import FAULTS as CONTROLLER_FAULTS
+from swirbox.errors import suggest
 
 CAMERA_FAULTS = (
     "drop_frame",

@@ -1,15 +1,14 @@
 """A script for the simulated slot: what each capture in turn will find there, and what breaks."""
 
-import tomllib
 from collections.abc import Iterator
 from itertools import chain, cycle, repeat
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from devices.tomlfile import Table, validate
 from simulators.faults import MAX_WAITING, Fault
 from simulators.scene import Presentation
+from swirbox.strict import Strict, parse_toml
 
 MAX_STEPS = 10_000
 
@@ -17,7 +16,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Word = Annotated[str, Field(max_length=100)]
 
 
-class Presented(Table):
+class Presented(Strict):
     kind: Word = Field("bona_fide", description="bona_fide, none, target or a species")
     seed: Seed = 1
     variation: Word | None = None
@@ -32,7 +31,7 @@ class Presented(Table):
         return Presentation(**{name: getattr(self, name) for name in Presented.model_fields})
 
 
-class Mishap(Table):
+class PlannedFault(Strict):
     device: Word
     fault: Word
     at_frame: int = Field(0, ge=0, description="How many of the device's frames go well first.")
@@ -41,9 +40,9 @@ class Mishap(Table):
         return Fault(self.device, self.fault, self.at_frame)
 
 
-class Step(Presented):
+class ScenarioStep(Presented):
     capture_id: Word | None = None  # a stored capture, in place of a rendered finger
-    faults: Annotated[tuple[Mishap, ...], Field(max_length=MAX_WAITING)] = ()
+    faults: Annotated[tuple[PlannedFault, ...], Field(max_length=MAX_WAITING)] = ()
     times: Annotated[int, Field(ge=1, le=MAX_STEPS)] = 1
 
     @model_validator(mode="after")
@@ -54,22 +53,18 @@ class Step(Presented):
         return self
 
 
-class Scenario(Table):
-    steps: Annotated[tuple[Step, ...], Field(min_length=1, max_length=MAX_STEPS)]
+class Scenario(Strict):
+    steps: Annotated[tuple[ScenarioStep, ...], Field(min_length=1, max_length=MAX_STEPS)]
     loop: bool = False
 
     @property
     def captures(self) -> int:
         return sum(step.times for step in self.steps)
 
-    def turns(self) -> Iterator[Step]:
+    def turns(self) -> Iterator[ScenarioStep]:
         steps = cycle(self.steps) if self.loop else self.steps
         return chain.from_iterable(repeat(step, step.times) for step in steps)
 
 
 def parse_scenario(data: bytes) -> Scenario:
-    try:
-        table = tomllib.loads(data.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"the scenario is not UTF-8 TOML: {error}") from None
-    return validate(Scenario, table, "the scenario")
+    return Scenario.checked(parse_toml(data, "the scenario"), "the scenario")

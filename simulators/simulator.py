@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from devices.profile import Profile
+from devices.proxy import START_S, ProcessProxy
 from devices.rig import Rig
-from devices.worker import START_S, Worker
 from simulators.bench import Bench
 from simulators.controller import SimulatedController
 from simulators.faults import Fault
@@ -24,7 +24,7 @@ class Simulator:
     def __init__(
         self, profile: Profile, make_controller: Callable[..., Any] = SimulatedController
     ) -> None:
-        self._bench = Worker(partial(Bench, profile, make_controller))
+        self._bench = ProcessProxy(partial(Bench, profile, make_controller))
         self._lock = threading.Lock()
         self.make_rig: Callable[[], Rig] = partial(simulated_rig, profile, *self._call("sockets"))
 

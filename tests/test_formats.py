@@ -11,9 +11,9 @@ from pathlib import Path
 import h5py
 import pytest
 
-from acquisition.bringup import calibrations
 from acquisition.capturefile import CaptureFile
 from acquisition.dataset import examples
+from acquisition.storage import calibrations
 from devices.profile import Region, load_profile
 from pad.detector import Detector
 from tests.serving import Served, swirbox

@@ -12,7 +12,7 @@ from tests.serving import Served
 pytestmark = [pytest.mark.install, pytest.mark.timeout(600)]
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = "acquisition", "api", "devices", "migrations", "pad", "simulators"
+PACKAGES = "acquisition", "api", "devices", "migrations", "pad", "simulators", "swirbox"
 
 
 def run(*command, **options):

@@ -14,12 +14,11 @@ from typing import Any, TypeVar
 from sqlalchemy import Select, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
-from acquisition.archive import bundle
-from acquisition.archive.bundle import MANIFEST, SUMS, TABLES, Manifest, private, table_name
+from acquisition.archive import exportfolder
+from acquisition.archive.exportfolder import MANIFEST, SUMS, TABLES, Manifest, private, table_name
 from acquisition.archive.jobs import recorded
-from acquisition.capturing.models import Models
 from acquisition.collection.captures import Filter
-from acquisition.errors import Conflict, Refusal
+from acquisition.scoring.models import Models
 from acquisition.storage.files import capture_name, sha256, sync
 from acquisition.storage.store import Store, full_disk_named, row_of
 from acquisition.storage.tables import (
@@ -33,10 +32,11 @@ from acquisition.storage.tables import (
     Pai,
     Row,
     Score,
-    Step,
+    SessionStep,
     Subject,
 )
-from pad.model import Track
+from swirbox.errors import Conflict, Refusal
+from swirbox.progress import Track
 
 BLOCK_BYTES = 1 << 20
 COPIERS = 4  # so that hashing, writing and waiting for the disk overlap
@@ -141,7 +141,7 @@ def _fill(store: Store, row: Export, selection: dict[str, Any], track: Track) ->
         for table in reversed(TABLES):
             with open(folder / table_name(table), "wb", opener=private) as file:
                 for record in db.execute(queries[table].execution_options(yield_per=500)):
-                    file.write(bundle.line_of(record._asdict()))
+                    file.write(exportfolder.line_of(record._asdict()))
     origins: set[Any] = set()
     damaged, size_bytes = [], 0
     with open(folder / "unfinished", "w", opener=private) as sums:
@@ -162,7 +162,7 @@ def _fill(store: Store, row: Export, selection: dict[str, Any], track: Track) ->
         for path in () if selection else Models(store, load=False).files():
             (folder / "models").mkdir(mode=0o700, exist_ok=True)
             names.append(f"models/{path.name}")
-            bundle.copy(path, folder / names[-1])
+            exportfolder.copy(path, folder / names[-1])
         manifest = Manifest(
             id=row.id,
             created_at=row.created_at,
@@ -191,7 +191,7 @@ def _copy(store: Store, folder: Path, capture: dict[str, Any]) -> tuple[dict[str
     target = folder / capture_name(capture["id"])
     target.parent.mkdir(mode=0o700, exist_ok=True)
     try:
-        crc = bundle.copy(store.files.path(capture["id"]), target)
+        crc = exportfolder.copy(store.files.path(capture["id"]), target)
         whole = crc == capture["crc32"] or sha256(target) == capture["sha256"]
     except FileNotFoundError:
         whole = False
@@ -208,7 +208,7 @@ def _queries(export_id: str, whole: bool) -> dict[type[Row], Select[Any]]:
 
     sessions = of_captures(Capture.session_id)
     pais = of_captures(Capture.pai_id).union(
-        select(Step.pai_id).where(Step.session_id.in_(sessions))
+        select(SessionStep.pai_id).where(SessionStep.session_id.in_(sessions))
     )
     subjects = of_captures(Capture.subject_id).union(select(Pai.donor_id).where(Pai.id.in_(pais)))
     about_people = Change.subject_id.in_(subjects) | Change.pai_id.in_(pais)
@@ -225,10 +225,10 @@ def _queries(export_id: str, whole: bool) -> dict[type[Row], Select[Any]]:
             Subject: Subject.id.in_(subjects),
             Pai: Pai.id.in_(pais),
             CaptureSession: CaptureSession.id.in_(sessions),
-            Step: Step.session_id.in_(sessions),
+            SessionStep: SessionStep.session_id.in_(sessions),
         }
     queries: dict[type[Row], Select[Any]] = {
-        table: select(*bundle.columns(table)).where(tests.get(table, literal(True)))
+        table: select(*exportfolder.columns(table)).where(tests.get(table, literal(True)))
         for table in TABLES
     }
     queries[Capture] = queries[Capture].order_by(Capture.number)

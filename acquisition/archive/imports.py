@@ -13,18 +13,17 @@ from sqlalchemy import func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from acquisition.archive.bundle import TABLES, BadBundle, Bundle, Record, erasure_mark
+from acquisition.archive.exportfolder import TABLES, BadExport, ExportFolder, Record, erasure_mark
 from acquisition.archive.exports import overlapped
 from acquisition.capturefile import CaptureFile
-from acquisition.capturing.models import Models
+from acquisition.collection.fields import Text
 from acquisition.collection.trail import REFERENCE
-from acquisition.errors import Conflict
-from acquisition.forms import Text
+from acquisition.scoring.models import Models
 from acquisition.storage.files import capture_name
 from acquisition.storage.store import Store, full_disk_named
 from acquisition.storage.tables import Capture, Change, Erasure, Pai, ReplayResult, Row, Subject
-from pad.audit import some
-from pad.model import Track
+from swirbox.errors import Conflict, some
+from swirbox.progress import Track
 
 BATCH = 1000
 CODE: TypeAdapter[str] = TypeAdapter(Text)
@@ -40,7 +39,7 @@ CORRECTED = {
 
 
 @dataclass
-class Report:
+class ImportSummary:
     added: dict[str, int] = field(default_factory=lambda: defaultdict(int))  # rows, by table
     corrected: int = 0  # were here already, and have since been corrected at the other site
     renamed: dict[str, str] = field(default_factory=dict)
@@ -50,60 +49,60 @@ class Report:
     to_erase: list[str] = field(default_factory=list)  # subjects here whom the other site erased
 
 
-def take_in(store: Store, bundle: Bundle, prefix: str, track: Track) -> Report:
+def take_in(store: Store, export: ExportFolder, prefix: str, track: Track) -> ImportSummary:
     """`prefix` goes before each code that clashes with one in the store."""
     try:
         lock = FileLock(store.root / "import.lock", mode=0o600).acquire(blocking=False)
     except Timeout:
         raise Conflict("busy", "another import into this store is under way") from None
-    names = [name for name in bundle.sums if name.startswith(("captures/", "models/"))]
+    names = [name for name in export.sums if name.startswith(("captures/", "models/"))]
     with lock, full_disk_named():
         with store.reading() as db:
-            files = _Merge(db, bundle, prefix).rehearse()
+            files = _Merge(db, export, prefix).rehearse()
         with store.files.changing(*files) as confirm:
-            for _ in overlapped(partial(_fetch, store, bundle, files), track(names, "Importing")):
+            for _ in overlapped(partial(_fetch, store, export, files), track(names, "Importing")):
                 pass
             try:
                 with store.writing() as db:
                     # Worked out again, as a subject may have been erased while the files came in.
-                    report = _Merge(db, bundle, prefix).write(files)
+                    report = _Merge(db, export, prefix).write(files)
                     confirm(db)
             except IntegrityError as error:
-                raise BadBundle(bundle.folder, f"its tables do not agree: {error.orig}") from None
+                raise BadExport(export.folder, f"its tables do not agree: {error.orig}") from None
     models = Models(store, load=False)
     known = {f"models/{row.version}.model" for row in models.listing()}
     for name in names:
         if name.startswith("models/") and name not in known:
             try:
-                models.install((bundle.folder / name).read_bytes())
+                models.install((export.folder / name).read_bytes())
                 report.added["models"] += 1
             except ValueError:  # such as a plug-in's that this site lacks
                 report.unusable_models.append(name)
     return report
 
 
-def _fetch(store: Store, bundle: Bundle, files: dict[str, bool], name: str) -> None:
+def _fetch(store: Store, export: ExportFolder, files: dict[str, bool], name: str) -> None:
     capture_id = name.rpartition("/")[2].removesuffix(".h5")
     if capture_id not in files or name != capture_name(capture_id):
-        return bundle.verify(name)
+        return export.verify(name)
     draft = store.files.draft(capture_id)
-    bundle.verify(name, copy_to=draft)
+    export.verify(name, copy_to=draft)
     try:
         header = CaptureFile(draft).header
     except (OSError, KeyError, ValueError) as error:
-        raise BadBundle(bundle.folder, f"{name} is no capture file: {error}") from None
+        raise BadExport(export.folder, f"{name} is no capture file: {error}") from None
     if header.id != capture_id or (header.origin == "simulated") != files[capture_id]:
-        raise BadBundle(bundle.folder, f"{name} is not the capture that the tables describe")
+        raise BadExport(export.folder, f"{name} is not the capture that the tables describe")
     store.files.publish(capture_id)
 
 
 class _Merge:
     """Rows are known by their ids, never by their codes."""
 
-    def __init__(self, db: Session, bundle: Bundle, prefix: str) -> None:
-        self.report = Report()
+    def __init__(self, db: Session, export: ExportFolder, prefix: str) -> None:
+        self.report = ImportSummary()
         self._db = db
-        self._bundle = bundle
+        self._export = export
         self._prefix = prefix
         self._erased = set(db.scalars(select(Erasure.subject_sha256)))
         self._gone: set[str] = set()
@@ -114,7 +113,7 @@ class _Merge:
         ours, theirs = defaultdict(set), defaultdict(set)
         for change in db.execute(select(*Change.__table__.c)).mappings():
             ours[_about(change)].add(change["id"])
-        for row in bundle.rows(Change):
+        for row in export.rows(Change):
             theirs[_about(row)].add(row["id"])
         # As in version control: a history that continues ours replaces it; a fork does not.
         self._ahead = {key for key in theirs if theirs[key] > ours[key]}
@@ -126,7 +125,7 @@ class _Merge:
             key = list(table.__table__.primary_key) if table is not Capture else [Capture.id]
             have = set(map(tuple, self._db.execute(select(*key))))
             references = [column.name for column in table.__table__.c if column.foreign_keys]
-            for row in self._bundle.rows(table):
+            for row in self._export.rows(table):
                 is_new = tuple(row[column.name] for column in key) not in have
                 if self._is_erased(table, row, references, is_new):
                     self._gone.add(row.get("id", ""))
@@ -157,7 +156,7 @@ class _Merge:
         deque(self._rows(), maxlen=0)
         return self._wanted
 
-    def write(self, fetched: dict[str, bool]) -> Report:
+    def write(self, fetched: dict[str, bool]) -> ImportSummary:
         rows = self._rows()
         while batch := list(islice(rows, BATCH)):
             for table in TABLES:
@@ -176,7 +175,7 @@ class _Merge:
             update(ReplayResult).where(*untied).values(capture_id=ReplayResult.source_id)
         )
         self.report.conflicts = sorted(self._forked)
-        theirs = {row["subject_sha256"] for row in self._bundle.rows(Erasure)}
+        theirs = {row["subject_sha256"] for row in self._export.rows(Erasure)}
         subjects = self._db.execute(select(Subject.id, Subject.code))
         self.report.to_erase = [code for key, code in subjects if erasure_mark(key) in theirs]
         return self.report

@@ -13,15 +13,15 @@ from typing import Any, Literal, get_args
 
 from sqlalchemy import update
 
-from acquisition.errors import Conflict, NotFound
 from acquisition.storage.outages import PROBE_EVERY_S, Unavailable
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Export, Replay
 from devices.errors import DeviceError
-from pad.model import Track
+from swirbox.errors import Conflict, NotFound
+from swirbox.progress import Track
 
 Kind = Literal["replay", "export", "import", "rescore"]
-State = Literal["running", "done", "failed"]
+JobState = Literal["running", "done", "failed"]
 
 MAX_RUNNING = 20
 REMEMBERED = 100
@@ -37,7 +37,7 @@ class Job:
     total: int = 0
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
-    state: State = "running"  # also while it waits for its turn
+    state: JobState = "running"  # also while it waits for its turn
     done: int = 0
     error: str | None = None
     code: str | None = None

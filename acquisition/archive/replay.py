@@ -10,21 +10,21 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from sqlalchemy import select
 
-from acquisition.archive.bundle import Bundle, erasure_mark
+from acquisition.archive.exportfolder import ExportFolder, erasure_mark
 from acquisition.archive.jobs import recorded
 from acquisition.capturefile import CaptureFile
-from acquisition.capturing.decision import Verdict
-from acquisition.capturing.models import Models
-from acquisition.errors import NotFound
-from acquisition.recording import Header, LiveRecording
+from acquisition.recording.frames import LiveRecording
+from acquisition.recording.header import Header
+from acquisition.scoring.decision import Verdict
+from acquisition.scoring.models import Models
 from acquisition.storage.files import StoredFile, sha256
 from acquisition.storage.store import Store, row_of
 from acquisition.storage.tables import Capture, CaptureSession, Erasure, Pai, Replay, ReplayResult
 from devices.camera import Frame, Pixels
 from devices.errors import DeviceError
 from devices.sequence import Slot
-from pad.model import Track
-from pad.sample import OutOfReach
+from swirbox.errors import NotFound, OutOfReach
+from swirbox.progress import Track
 
 Pace = Literal["flat_out", "recorded"]
 Footage = Mapping[str, Pixels]
@@ -39,7 +39,7 @@ class Player(Protocol):
 
 
 @dataclass(frozen=True)
-class Original:
+class RecordedCapture:
     capture: Capture
     path: StoredFile
 
@@ -50,25 +50,25 @@ class Original:
         return file.header, {name: file.raw(name) for name in file.header.channels}
 
 
-def stored(store: Store, session_id: str) -> list[Original]:
+def stored(store: Store, session_id: str) -> list[RecordedCapture]:
     query = select(Capture).where(Capture.session_id == session_id, Capture.sha256.is_not(None))
     with store.reading() as db:
         row_of(db, CaptureSession, session_id)
         rows = db.scalars(query.order_by(Capture.number))
-        return [Original(capture, store.files.path(capture.id)) for capture in rows]
+        return [RecordedCapture(capture, store.files.path(capture.id)) for capture in rows]
 
 
-def exported(store: Store, folder: Path, session_id: str | None) -> list[Original]:
+def exported(store: Store, folder: Path, session_id: str | None) -> list[RecordedCapture]:
     """Without the captures of anyone whom the store knows to be erased."""
-    bundle = Bundle(folder)
-    rows = [row for row in bundle.captures() if session_id in (None, row.session_id)]
+    export = ExportFolder(folder)
+    rows = [row for row in export.captures() if session_id in (None, row.session_id)]
     if session_id and not rows:
         raise NotFound("session", f"{session_id} in this export")
     with store.reading() as db:
         erased = set(db.scalars(select(Erasure.subject_sha256)))
-    donors = {pai["id"]: pai["donor_id"] for pai in bundle.rows(Pai)}
+    donors = {pai["id"]: pai["donor_id"] for pai in export.rows(Pai)}
     return [
-        Original(row, bundle.path(row.id))
+        RecordedCapture(row, export.path(row.id))
         for row in rows
         if erased.isdisjoint(
             map(erasure_mark, filter(None, [row.subject_id, donors.get(row.pai_id)]))
@@ -77,7 +77,7 @@ def exported(store: Store, folder: Path, session_id: str | None) -> list[Origina
 
 
 def replay(
-    originals: Sequence[Original], player: Player, models: Models, pace: Pace, track: Track
+    originals: Sequence[RecordedCapture], player: Player, models: Models, pace: Pace, track: Track
 ) -> Iterator[ReplayResult]:
     """Stores nothing. A capture that cannot be read is reported, and the rest go on."""
     models.refresh()
@@ -107,7 +107,9 @@ def replay(
                 for name, frames in footage.items()
                 if not np.array_equal(recording.raw(name), frames)
             ]
-            verdicts = models.hear(capture, recording.sample(), [models.deciding, *models.shadows])
+            verdicts = models.verdicts(
+                capture, recording.sample(), [models.deciding, *models.shadows]
+            )
             problem = f"{', '.join(unequal)} came out changed" if unequal else None
             yield _result(position, capture, verdicts, problem)
 
@@ -123,7 +125,7 @@ def begin(store: Store, session_id: str | None, export: str | None, total: int) 
 def keep(
     store: Store,
     row: Replay,
-    originals: Sequence[Original],
+    originals: Sequence[RecordedCapture],
     player: Player,
     models: Models,
     pace: Pace,

@@ -7,15 +7,15 @@ from functools import partial
 from sqlalchemy import select
 
 from acquisition.capturefile import CaptureFile
-from acquisition.capturing.decision import Hearing, Judge, Verdict
-from acquisition.capturing.models import RESCORE_TIMEOUT_S, keep_scores
 from acquisition.collection.captures import Filter
+from acquisition.scoring.decision import PendingVerdict, Scorer, Verdict
+from acquisition.scoring.models import RESCORE_TIMEOUT_S, keep_scores
 from acquisition.storage.files import StoredFile
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture
-from pad.model import Track
-from pad.sample import OutOfReach
-from pad.workers import Workers
+from swirbox.errors import OutOfReach
+from swirbox.progress import Track
+from swirbox.workers import Workers
 
 
 @dataclass
@@ -25,16 +25,16 @@ class Rescored:
 
 
 def rescore_all(
-    store: Store, which: Filter, judge: Judge, scheduler: str | None, track: Track
+    store: Store, which: Filter, scorer: Scorer, scheduler: str | None, track: Track
 ) -> Rescored:
     columns = Capture.id, Capture.simulated, Capture.quality
     with store.reading() as db:
         query = which.query(*columns).where(Capture.sha256.is_not(None))
         rows = db.execute(query.order_by(Capture.number)).all()
     cases = [(store.files.path(row.id), row.simulated, not row.quality) for row in rows]
-    outcome = Rescored({judge.detector.version: Counter()})
+    outcome = Rescored({scorer.detector.version: Counter()})
     with Workers.open(scheduler, background=True) as workers:
-        verdicts = workers.map(partial(_hear, judge), cases)
+        verdicts = workers.map(partial(_verdict, scorer), cases)
         for row in track(rows, "Rescoring"):
             verdict = next(verdicts)
             with store.reading() as db:
@@ -43,13 +43,13 @@ def rescore_all(
                 continue
             if verdict:
                 keep_scores(store, capture, [verdict])
-                outcome.decisions[judge.detector.version][verdict.decision] += 1
+                outcome.decisions[scorer.detector.version][verdict.decision] += 1
             else:
                 outcome.unreadable.append(row.id)
     return outcome
 
 
-def _hear(judge: Judge, case: tuple[StoredFile, bool, bool]) -> Verdict | None:
+def _verdict(scorer: Scorer, case: tuple[StoredFile, bool, bool]) -> Verdict | None:
     path, simulated, good_capture = case
     try:
         sample = CaptureFile(path).sample()
@@ -57,4 +57,4 @@ def _hear(judge: Judge, case: tuple[StoredFile, bool, bool]) -> Verdict | None:
         raise
     except (OSError, ValueError):
         return None
-    return Hearing(judge, sample, simulated).verdict(good_capture, RESCORE_TIMEOUT_S)
+    return PendingVerdict(scorer, sample, simulated).verdict(good_capture, RESCORE_TIMEOUT_S)

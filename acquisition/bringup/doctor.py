@@ -7,16 +7,16 @@ from pathlib import Path
 
 from acquisition.bringup import findings
 from acquisition.bringup.findings import Finding, Result
-from acquisition.capturing.illumination import dead_lights, in_turn, leds_of
-from acquisition.capturing.presence import Lookout, record
-from acquisition.capturing.quality import dark_levels
-from acquisition.recording import LiveRecording
+from acquisition.capture.illumination import dead_lights, in_turn, leds_of
+from acquisition.capture.presence import FingerDetector, record
+from acquisition.capture.quality import dark_levels
+from acquisition.recording.frames import LiveRecording
 from devices.errors import DeviceError, FrameError
 from devices.part import Part
 from devices.profile import Profile
 from devices.rig import Rig
 from devices.sequence import load_plans
-from pad.sample import Origin
+from swirbox.origin import Origin
 
 SETTLE_S = 2.0  # between the two readings of a temperature, at least
 ROUNDS = 2  # of the dark and each light
@@ -156,10 +156,10 @@ class _Visit:
     def _why_not_fire(self, part: Part) -> Result | None:
         if not self._laser:
             return "skipped", "the laser is not fired unasked: cover the slot, and add --laser"
-        lookout = self._profile.presence.light
-        if not self._is(f"light {lookout}", "passed"):
-            return "skipped", f"without {lookout}, nothing shows that the slot is covered"
-        if not Lookout(part, self._profile).glance().present:
+        presence_light = self._profile.presence.light
+        if not self._is(f"light {presence_light}", "passed"):
+            return "skipped", f"without {presence_light}, nothing shows that the slot is covered"
+        if not FingerDetector(part, self._profile).snapshot().present:
             return "failed", "not fired, as the slot is open. Lay the reference target on it."
         return None
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from acquisition.bringup import calibrations
-from acquisition.calibration import Calibration
+from acquisition.recording.calibration import Calibration
+from acquisition.storage import calibrations
 from devices.profile import Profile
-from pad.sample import Origin
+from swirbox.origin import Origin
 
 Status = Literal["passed", "failed", "skipped"]
 Result = tuple[Status, str]

@@ -7,7 +7,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from acquisition.calibration import (
+from acquisition.capture.illumination import in_turn, leds_of, require_lit
+from acquisition.capture.presence import Runner, record
+from acquisition.capture.quality import dark_levels
+from acquisition.recording.calibration import (
     OFFSET,
     UNIT,
     Calibration,
@@ -15,15 +18,13 @@ from acquisition.calibration import (
     LightCalibration,
     spread,
 )
-from acquisition.capturing.illumination import in_turn, leds_of, require_lit
-from acquisition.capturing.presence import Runner, record
-from acquisition.capturing.quality import dark_levels
-from acquisition.errors import Refusal
-from acquisition.recording import LiveRecording
+from acquisition.recording.frames import LiveRecording
 from devices.profile import Profile, Region
 from devices.sequence import Plan, dark_of
 from devices.steps import GRID_US
-from pad.sample import Image, Origin
+from pad.sample import Image
+from swirbox.errors import Refusal
+from swirbox.origin import Origin
 
 # Of the range above the dark, for a reflectance of 1. Skin and most fakes stay below 0.75.
 WHITE = 1.3

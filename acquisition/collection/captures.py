@@ -10,15 +10,15 @@ from pydantic import AfterValidator, Field
 from sqlalchemy import ColumnElement, Select, String, func, select, type_coerce
 from sqlalchemy.orm import Session
 
-from acquisition.capturing.decision import Decision
-from acquisition.capturing.quality import ADVICE
+from acquisition.collection.fields import Finger, Text
 from acquisition.collection.labels import Condition, Label
-from acquisition.errors import NotFound
-from acquisition.forms import Finger, Form, Text
+from acquisition.outcomes import ADVICE, Decision
 from acquisition.storage.files import StoredFile
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture
-from pad.sample import Origin
+from swirbox.errors import NotFound
+from swirbox.origin import Origin
+from swirbox.strict import Strict
 
 
 def _in_utc(time: datetime) -> datetime:
@@ -31,7 +31,7 @@ Time = Annotated[datetime, AfterValidator(_in_utc)]
 Quality = Literal["good", "bad", *ADVICE]  # type: ignore[valid-type]
 
 
-class Filter(Form):
+class Filter(Strict):
     """A selection of captures: those that match all that is given."""
 
     subject_id: Text | None = None

@@ -8,26 +8,25 @@ from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from acquisition.errors import Conflict, Refusal
-from acquisition.forms import Form, Note
+from acquisition.collection.fields import Note
 from acquisition.storage.store import Store
 from acquisition.storage.tables import LabSpecies
-from devices import tomlfile
-from devices.tomlfile import Table
+from swirbox.errors import Conflict, Refusal, suggest
+from swirbox.strict import Strict, read_toml
 
 
-class PaperSpecies(Table):
+class PaperSpecies(Strict):
     samples: int  # in the paper's collection
     variations: tuple[str, ...]
 
 
 CATALOGUE = {
     name: PaperSpecies(**entry)
-    for name, entry in tomlfile.read(Path(__file__).with_suffix(".toml")).items()
+    for name, entry in read_toml(Path(__file__).with_suffix(".toml")).items()
 }
 
 
-class NewSpecies(Form):
+class NewSpecies(Strict):
     name: str = Field(
         pattern=r"^[a-z0-9_]+/[a-z0-9_]+$", max_length=100, description="GROUP/MATERIAL"
     )
@@ -61,5 +60,5 @@ def add(store: Store, new: NewSpecies) -> Species:
 def require_known(name: str, known: Collection[str]) -> None:
     """A slip of the keys must not found a species."""
     if name not in known:
-        hint = tomlfile.suggest(name, known) or " Add it with POST /species."
+        hint = suggest(name, known) or " Add it with POST /species."
         raise Refusal("unknown_species", f"{name} is not in the catalogue.{hint}")

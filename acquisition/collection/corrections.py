@@ -3,11 +3,11 @@
 from pydantic import Field
 
 from acquisition.collection import captures, trail
+from acquisition.collection.fields import Note
 from acquisition.collection.labels import Labels
-from acquisition.errors import Refusal
-from acquisition.forms import Note
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture
+from swirbox.errors import Refusal
 
 
 class Correction(Labels):

@@ -5,16 +5,17 @@ from typing import Any, Literal
 from pydantic import Field
 from sqlalchemy.orm import Session
 
-from acquisition.errors import Conflict, Refusal
-from acquisition.forms import Finger, Form, Text
+from acquisition.collection.fields import Finger, Text
 from acquisition.storage.store import row_of
 from acquisition.storage.tables import CaptureSession, Pai, Subject
+from swirbox.errors import Conflict, Refusal
+from swirbox.strict import Strict
 
 Label = Literal["bona_fide", "attack"]
 Condition = Literal["normal", "dry", "moist", "dirty", "inked", "injured"]
 
 
-class Labels(Form):
+class Labels(Strict):
     session_id: Text | None = None
     finger: Finger | None = None
     condition: Condition | None = None

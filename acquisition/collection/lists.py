@@ -11,11 +11,12 @@ from sqlalchemy.orm import Session
 
 from acquisition.collection import catalogue, pais, subjects
 from acquisition.collection.dates import DateColumn, DateOrder
-from acquisition.errors import Refusal
-from acquisition.forms import plain
+from acquisition.collection.fields import plain
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Pai, Subject
-from pad.spreadsheet import read_table, write_table
+from swirbox.errors import Refusal
+from swirbox.strict import faults
+from swirbox.tables import read_table, write_table
 
 MAX_ROWS = 20_000
 MAX_COLUMNS = 60
@@ -140,8 +141,7 @@ def _add(
             else:
                 imported.unchanged += 1
         except ValidationError as error:
-            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-            errors.append(RowError(line, "; ".join(faults)))
+            errors.append(RowError(line, faults(error.errors())))
         except ValueError as error:
             errors.append(RowError(line, str(error)))
         if len(errors) == MAX_ERRORS:  # other writers are waiting

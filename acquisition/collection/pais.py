@@ -7,14 +7,15 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from acquisition.collection import catalogue, trail
+from acquisition.collection.fields import Note, Text
 from acquisition.collection.subjects import require_free
-from acquisition.errors import Refusal
-from acquisition.forms import Form, Note, Text
 from acquisition.storage.store import Store, row_of
 from acquisition.storage.tables import Capture, Pai, Subject
+from swirbox.errors import Refusal
+from swirbox.strict import Strict
 
 
-class PaiChanges(Form):
+class PaiChanges(Strict):
     code: Text | None = None
     species: Text | None = None
     variation: Text | None = Field(

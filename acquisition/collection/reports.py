@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from acquisition.errors import NotFound
 from acquisition.storage.store import Store
+from swirbox.errors import NotFound
 
 
 @dataclass(frozen=True)

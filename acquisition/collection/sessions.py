@@ -11,14 +11,15 @@ from sqlalchemy import func, select, tuple_
 from sqlalchemy.orm import Session
 
 from acquisition.collection import trail
+from acquisition.collection.fields import Finger, Text
 from acquisition.collection.labels import Label
-from acquisition.errors import Conflict, NotFound, Refusal
-from acquisition.forms import Finger, Form, Text
 from acquisition.storage.store import Store, row_of
-from acquisition.storage.tables import Capture, CaptureSession, Change, Pai, Step, Subject
+from acquisition.storage.tables import Capture, CaptureSession, Change, Pai, SessionStep, Subject
+from swirbox.errors import Conflict, NotFound, Refusal
+from swirbox.strict import Strict
 
 
-class SessionPlan(Form):
+class SessionPlan(Strict):
     """Each round is every finger, bona fide, and then every instrument."""
 
     fingers: list[Finger] = Field(default=[], max_length=20)
@@ -31,15 +32,15 @@ class SessionPlan(Form):
             raise ValueError("a plan needs fingers or pai_ids")
         return self
 
-    def steps(self, session_id: str) -> Iterator[Step]:
+    def steps(self, session_id: str) -> Iterator[SessionStep]:
         each = [{"finger": f} for f in self.fingers] + [{"pai_id": p} for p in self.pai_ids]
         for index, what in enumerate(each * self.rounds):
-            yield Step(
+            yield SessionStep(
                 session_id=session_id, number=index + 1, round=index // len(each) + 1, **what
             )
 
 
-class NewSession(Form):
+class NewSession(Strict):
     subject_id: Text
     operator: Text | None = Field(
         default=None, description="By default, the name of the caller's token."
@@ -76,6 +77,7 @@ def progress(db: Session, session_id: str) -> list[StepState]:
 
     A capture does the first open step that asks for what it shows, until it is excluded.
     """
+    planned = select(SessionStep).filter_by(session_id=session_id).order_by(SessionStep.number)
     steps = [
         StepState(
             step.number,
@@ -85,7 +87,7 @@ def progress(db: Session, session_id: str) -> list[StepState]:
             step.pai_id,
             "skipped" if step.skipped else "to_do",
         )
-        for step in db.scalars(select(Step).filter_by(session_id=session_id).order_by(Step.number))
+        for step in db.scalars(planned)
     ]
     asking: dict[object, list[StepState]] = defaultdict(list)
     for step in sorted(steps, key=lambda step: step.state == "skipped"):
@@ -132,7 +134,7 @@ def skip(store: Store, session_id: str, number: int | None) -> None:
             raise Conflict("nothing_to_skip", "the session has no step left to do")
         if step.state == "done":
             raise Conflict("nothing_to_skip", f"step {number} is done")
-        db.get_one(Step, (session_id, step.number)).skipped = True
+        db.get_one(SessionStep, (session_id, step.number)).skipped = True
 
 
 def retake(store: Store, session_id: str, number: int | None, who: str, reason: str) -> None:
@@ -142,7 +144,7 @@ def retake(store: Store, session_id: str, number: int | None, who: str, reason: 
         latest = select(Capture).filter_by(session_id=session_id).order_by(Capture.number.desc())
         if number:
             latest = latest.filter_by(id=_numbered(progress(db, session_id), number).capture_id)
-            db.get_one(Step, (session_id, number)).skipped = False
+            db.get_one(SessionStep, (session_id, number)).skipped = False
         # A second call finds the same capture, so a double click costs no good one.
         if capture := db.scalar(latest.limit(1)):
             trail.apply(db, capture, {"excluded": True}, who, reason)

@@ -9,10 +9,11 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from acquisition.collection import trail
-from acquisition.errors import Conflict
-from acquisition.forms import Form, Text
+from acquisition.collection.fields import Text
 from acquisition.storage.store import Store, row_of
 from acquisition.storage.tables import Capture, Pai, Subject
+from swirbox.errors import Conflict
+from swirbox.strict import Strict
 
 # As a list's heading is read, and not one of a list's own columns.
 AttributeName = Annotated[str, StringConstraints(pattern=r"^[^\W_]+(_[^\W_]+)*$", max_length=50)]
@@ -29,7 +30,7 @@ IDENTIFYING = {
 }
 
 
-class Consent(Form):
+class Consent(Strict):
     form: Text = Field(description="Which form was signed.")
     given_on: date
 
@@ -41,7 +42,7 @@ class Consent(Form):
         return day
 
 
-class SubjectChanges(Form):
+class SubjectChanges(Strict):
     code: Text | None = None
     consent: Consent | None = None
     attributes: dict[AttributeName, Text | int | bool] = Field(default={}, max_length=50)

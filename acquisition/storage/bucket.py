@@ -17,7 +17,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from acquisition.storage.lab import Servers, servers_of
 from acquisition.storage.outages import Unavailable
-from pad.sample import OutOfReach
+from swirbox.errors import OutOfReach
 
 
 class Bucket:

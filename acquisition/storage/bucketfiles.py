@@ -20,11 +20,11 @@ from sqlalchemy import ARRAY, Engine, String, any_, delete, func, literal, selec
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from acquisition.errors import Conflict, Refusal
 from acquisition.storage.bucket import Bucket, BucketObject
 from acquisition.storage.files import Confirm, Files, StoredFile, capture_name
 from acquisition.storage.outages import Outages, Unavailable
 from acquisition.storage.tables import Capture, LooseFile
+from swirbox.errors import Conflict, Refusal
 
 # An upload that its station has given up on may still land, so it is looked for again.
 LATE = timedelta(minutes=10)

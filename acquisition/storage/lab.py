@@ -7,13 +7,12 @@ from typing import Annotated
 
 from pydantic import Field, FilePath, SecretStr
 
-from devices import tomlfile
-from devices.tomlfile import Table
+from swirbox.strict import Strict, read_toml
 
 SERVERS = "store.toml"
 
 
-class Servers(Table):
+class Servers(Strict):
     database: SecretStr  # PostgreSQL's URL
     endpoint: Annotated[str, Field(pattern=r"^https?://[\w.:\[\]-]+/?$")]
     bucket: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9.-]+$")]
@@ -30,10 +29,10 @@ def servers_of(root: Path) -> Servers:
         raise ValueError(f"{path} holds passwords, and others can read it. Run chmod 600 on it.")
     if not (find_spec("psycopg") and find_spec("botocore")):
         raise ValueError(f"{path} needs the servers' drivers: in a clone, pip install '.[lab]'")
-    data = tomlfile.read(path)
+    data = read_toml(path)
     if isinstance(data.get("ca_file"), str):
         data["ca_file"] = root / data["ca_file"]
-    return tomlfile.validate(Servers, data, path)
+    return Servers.checked(data, path)
 
 
 def station_of(root: Path) -> str:

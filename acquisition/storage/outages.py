@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from pad.sample import OutOfReach
+from swirbox.errors import OutOfReach
 
 Server = Literal["database", "storage"]
 

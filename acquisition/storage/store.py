@@ -13,12 +13,12 @@ from sqlalchemy import select, update
 from sqlalchemy.exc import DatabaseError, OperationalError
 from sqlalchemy.orm import Session
 
-from acquisition.errors import Conflict, DiskFull, NotFound
 from acquisition.storage.database import migrate, open_database, scrub
 from acquisition.storage.files import Files, FolderFiles
 from acquisition.storage.lab import SERVERS, servers_of, station_of
 from acquisition.storage.outages import Outages, Unavailable
 from acquisition.storage.tables import Capture, Erasure, Row
+from swirbox.errors import Conflict, DiskFull, NotFound
 
 DATABASE = "swirbox.db"
 

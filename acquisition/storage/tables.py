@@ -138,7 +138,7 @@ class CaptureSession(Row):
     ended_at: Mapped[datetime | None]
 
 
-class Step(Row):
+class SessionStep(Row):
     """One presentation in a session's plan. Whether it is done follows from the captures."""
 
     __tablename__ = "steps"

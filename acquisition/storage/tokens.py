@@ -8,9 +8,9 @@ from typing import Literal
 
 from sqlalchemy import select
 
-from acquisition.errors import NotFound
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Token
+from swirbox.errors import NotFound
 
 Role = Literal["kiosk", "operator", "admin"]  # each may do all that the one before may
 

@@ -6,12 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from platformdirs import user_data_path
 
 if TYPE_CHECKING:
     from api.settings import Settings
 
-DEFAULT_DATA_DIR = user_data_path("swirbox")
 
 DATA_DIR = typer.Option(help="The store's folder.", envvar="SWIRBOX_DATA_DIR")
 DataDir = Annotated[Path, DATA_DIR]

@@ -86,8 +86,8 @@ def train(
 ) -> None:
     """Train a model. Run it again to resume after an interruption."""
     from pad import training
-    from pad.fusion import settings_with_members
-    from pad.workers import Workers
+    from pad.kinds.fusion import settings_with_members
+    from swirbox.workers import Workers
 
     chosen = settings_with_members(settings or [], [kind])[kind]
     examples = _half(data, subject, "train")
@@ -128,7 +128,7 @@ def score(
     from pad.detector import Detector, write_whole
     from pad.scoring import score_data
     from pad.training import caveats
-    from pad.workers import Workers
+    from swirbox.workers import Workers
 
     detector = Detector.load(model)
     examples = _half(data, subject, "test")
@@ -154,8 +154,8 @@ def metrics(
     as_json: Json = False,
 ) -> None:
     """Give the ISO/IEC 30107-3 error rates of a score file."""
-    from pad.metrics import measure
-    from pad.scores import Scores
+    from pad.metrics.rates import measure
+    from pad.metrics.scores import Scores
 
     result = measure(Scores.load(csv), threshold)
     print_json(result) if as_json else _print_metrics(result)
@@ -201,11 +201,11 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Train and test under a protocol, and write the report. Run it again to resume."""
-    from api.datasets import open_examples
+    from acquisition.dataset import open_examples
     from pad.evaluation.plan import default_protocol, lay_out, plan_rows
     from pad.evaluation.study import run_study, summary
     from pad.training import Recipe
-    from pad.workers import Workers
+    from swirbox.workers import Workers
 
     examples = open_examples(data, subject)
     protocol = protocol or default_protocol(examples, test is not None, bool(unknown))
@@ -236,8 +236,8 @@ def _listed(values: list[str] | None) -> list[str]:
 
 
 def _half(data: Path, subject: str | None, which: str) -> Sequence["Example"]:
-    from api.datasets import open_examples
-    from pad.images import half
+    from acquisition.dataset import open_examples
+    from pad.data.images import half
 
     examples = open_examples(data, subject)
     if len(part := half(examples, which)) < len(examples):
@@ -246,13 +246,13 @@ def _half(data: Path, subject: str | None, which: str) -> Sequence["Example"]:
 
 
 def _print_metrics(result: dict[str, Any]) -> None:
-    from pad.metrics import TITLES, percent
+    from pad.metrics.rates import TITLES, percent
 
     def row(title: str, rate: float | None, interval: Any, counts: Any = None) -> None:
         if rate is not None:
             span = " to ".join(map(percent, interval)) if interval else ""
-            tally = counts and f"{counts['errors']} of {counts['total'] - counts['no_response']}"
-            print(f"{title:38}{percent(rate):>8}{span:>21}  {tally or ''}".rstrip())
+            metrics = counts and f"{counts['errors']} of {counts['total'] - counts['no_response']}"
+            print(f"{title:38}{percent(rate):>8}{span:>21}  {metrics or ''}".rstrip())
 
     counts, intervals = result["counts"], result["intervals"]
     print(f"{'Threshold ' + format(result['threshold'], '.6g'):38}{'Rate':>8}{'95% interval':>21}")

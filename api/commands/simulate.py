@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from api.commands.common import DEFAULT_DATA_DIR, DataDir, Json, print_json, track
+from api.commands.common import DataDir, Json, print_json, track
+from api.paths import DEFAULT_DATA_DIR
 
 app = typer.Typer(help="Make simulated data.", no_args_is_help=True)
 
@@ -19,7 +20,7 @@ def dataset(
     as_json: Json = False,
 ) -> None:
     """Fill a store with labelled simulated captures, species in the SWIR paper's proportions."""
-    from api.synthesis import synthesise
+    from simulators.dataset import synthesise
 
     added = synthesise(data_dir, bona_fide, attacks, seed, sequence, track)
     if as_json:

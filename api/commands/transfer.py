@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from api.commands.common import DEFAULT_DATA_DIR, DataDir, Json, print_json, track
+from api.commands.common import DataDir, Json, print_json, track
+from api.paths import DEFAULT_DATA_DIR
 
 Session = Annotated[str | None, typer.Option(metavar="ID", help="Only this session.")]
 
@@ -27,13 +28,12 @@ def export(
     from acquisition.archive import exports
     from acquisition.collection.captures import Filter
     from acquisition.storage.store import Store
-    from devices.tomlfile import validate
 
     tests = [test.partition("=")[::2] for test in where or ()]
     tests += [("session_id", session)] if session is not None else []
     if len(dict(tests)) < len(tests):
         raise typer.BadParameter("a filter is given twice")
-    which = validate(Filter, dict(tests), "the filter")
+    which = Filter.checked(dict(tests), "the filter")
     with Store(data_dir) as store:
         row = exports.begin(store, which, folder, getpass.getuser())
         manifest = exports.write(store, row, which, track)
@@ -52,13 +52,13 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Add an export to a store, or restore a backup into a new one."""
-    from acquisition.archive.bundle import Bundle
+    from acquisition.archive.exportfolder import ExportFolder
     from acquisition.archive.imports import take_in
     from acquisition.storage.store import Store
 
-    bundle = Bundle(folder)
+    export = ExportFolder(folder)
     with Store(data_dir, create=True) as store:
-        report = take_in(store, bundle, prefix, track)
+        report = take_in(store, export, prefix, track)
     if as_json:
         return print_json(vars(report))
     print(f"Added {_counts(report.added) or 'nothing'}")
@@ -84,9 +84,9 @@ def replay(
 ) -> None:
     """Play recorded captures through the drivers, and judge them with the store's models."""
     from acquisition.archive import replay
-    from acquisition.capturing.models import Models
+    from acquisition.scoring.models import Models
     from acquisition.storage.store import Store
-    from api.playback import Player
+    from simulators.player import Player
 
     with Store(data_dir) as store, closing(Player(pace == "flat_out")) as player:
         if Path(source).is_dir():

@@ -6,7 +6,7 @@ import { enrol } from "./enrol.js";
 import { hands, redraw } from "./hands.js";
 import { instrumentName, labelChoice, labelChoices, labelsOf } from "./instruments.js";
 import { preview } from "./pictures.js";
-import { perform, puppet } from "./puppet.js";
+import { perform, simulatedSlot } from "./simulated_slot.js";
 import { station, stateBadge } from "./station.js";
 import { viewer } from "./viewer.js";
 import { badge, choicesOf, CONDITIONS, fingerName } from "./words.js";
@@ -44,7 +44,7 @@ class Sitting {
     this.condition = select("condition", choicesOf(CONDITIONS));
     const prompt = h(".prompt");
     station.follow((now) => fill(prompt, now.state !== "ready" && stateBadge(now)), this.signal);
-    const onchange = ({ target }) => (puppet.obeys = target.checked);
+    const onchange = ({ target }) => (simulatedSlot.obeys = target.checked);
     const controls = h(
       "section.panel.controls",
       { "aria-label": "Session" },
@@ -55,7 +55,7 @@ class Sitting {
       h(".live", preview(this.signal), prompt),
       this.buttons,
       station.simulated &&
-        checkbox("Simulate what is asked for", { checked: puppet.obeys, onchange }),
+        checkbox("Simulate what is asked for", { checked: simulatedSlot.obeys, onchange }),
     );
     fill(
       main,
@@ -107,7 +107,7 @@ class Sitting {
       this.target.label &&
       this.alone(async () => {
         const { target, last, session } = this;
-        const acted = station.simulated && puppet.obeys;
+        const acted = station.simulated && simulatedSlot.obeys;
         const retaking =
           last?.excluded && last.finger === target.finger && last.pai_id === target.pai_id;
         const body = {

@@ -2,7 +2,7 @@
 
 import { api } from "./client.js";
 import { button, checkbox, facts, field, fill, form, h, options, panel, select } from "./dom.js";
-import { newSeed, present, puppet } from "./puppet.js";
+import { newSeed, present, simulatedSlot } from "./simulated_slot.js";
 import { choicesOf, spoken } from "./words.js";
 
 const FLAWS = {
@@ -41,7 +41,7 @@ export async function simulatorPanel() {
   const refresh = async () => draw(await api.get("/simulator/state"));
 
   const place = async (presentation) => {
-    puppet.obeys = false;
+    simulatedSlot.obeys = false;
     draw(await present({ ...presentation, seed: newSeed() }));
   };
   const variations = (kind) => [["", "Any"], ...(species[kind] ?? []).map((name) => [name, name])];

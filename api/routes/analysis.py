@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, Response
 
-from acquisition import pictures
 from acquisition.capturefile import CaptureFile
 from acquisition.collection import captures
-from acquisition.spectrum import Band, spectrum
+from acquisition.recording import pictures
+from acquisition.recording.spectrum import Band, spectrum
 from api.access import OPERATOR, TheService
 from api.views import View
 
@@ -35,8 +35,8 @@ def heat_map(service: TheService, capture_id: str) -> Response:
     """Where the model that decides today sees an attack. 204 if it cannot say where."""
     recording = CaptureFile(captures.file(service.store, capture_id))
     service.models.refresh()
-    judge = service.models.deciding
-    png = pictures.heatmap_png(recording, judge.detector) if judge else None
+    scorer = service.models.deciding
+    png = pictures.heatmap_png(recording, scorer.detector) if scorer else None
     return Response(png, media_type="image/png") if png else Response(status_code=204)
 
 

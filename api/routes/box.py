@@ -4,13 +4,13 @@ from fastapi import APIRouter
 from fastapi.responses import JSONResponse, PlainTextResponse
 from prometheus_client import generate_latest
 
-from acquisition.errors import DiskFull
 from api.access import OPERATOR, TheService
 from api.problems import RETRY, problem
 from api.views import View
 from devices.errors import DeviceError
 from devices.sequence import Sequence
-from pad.sample import Origin
+from swirbox.errors import DiskFull
+from swirbox.origin import Origin
 
 router = APIRouter(tags=["box"])
 
@@ -65,7 +65,7 @@ def box(service: TheService) -> BoxView:
         faults=[FaultView.model_validate(fault) for fault in station.box.faults],
         temperatures_c=station.box.temperatures_c,
         restarts=station.box.restarts,
-        counters=station.tally.counts(),
+        counters=station.metrics.counts(),
         free_bytes=service.store.free_bytes(),
         sequences={name: SequenceView.model_validate(plan) for name, plan in station.plans.items()},
     )
@@ -74,4 +74,4 @@ def box(service: TheService) -> BoxView:
 @router.get("/metrics", dependencies=[OPERATOR], response_class=PlainTextResponse)
 def metrics(service: TheService) -> bytes:
     """In Prometheus's text format."""
-    return generate_latest(service.station.tally.registry)
+    return generate_latest(service.station.metrics.registry)

@@ -6,13 +6,13 @@ from typing import Annotated
 from fastapi import APIRouter, Header, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from acquisition.capturing.attempt import Attempt, Order, Phase
-from acquisition.errors import NotFound
+from acquisition.capture.attempt import Attempt, Order, Phase
 from acquisition.storage.tables import Token
 from api.access import Anyone, TheService
 from api.routes.live import may_follow
 from api.service import Service
 from api.views import CaptureView, KioskView, View, view_for
+from swirbox.errors import NotFound
 
 router = APIRouter(tags=["capture"])
 

@@ -7,15 +7,15 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
 from pydantic import Field
 
-from acquisition import pictures
 from acquisition.capturefile import CaptureFile
 from acquisition.collection import captures, corrections, trail
 from acquisition.collection.captures import Counts, Filter
 from acquisition.collection.corrections import Correction
-from acquisition.errors import NotFound
-from acquisition.forms import Text
+from acquisition.collection.fields import Text
+from acquisition.recording import pictures
 from api.access import OPERATOR, Anyone, Operator, TheService
 from api.views import CaptureView, ChangeView, KioskView, Page, view, view_for
+from swirbox.errors import NotFound
 
 HDF5 = "application/x-hdf5"
 

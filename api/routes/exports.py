@@ -11,16 +11,17 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from acquisition.archive import exports, imports
-from acquisition.archive.bundle import SUMS, Bundle, is_bundle
+from acquisition.archive.exportfolder import SUMS, ExportFolder, is_export
 from acquisition.archive.jobs import Job
 from acquisition.collection.captures import Filter
-from acquisition.errors import Conflict, NotFound
-from acquisition.forms import Text
+from acquisition.collection.fields import Text
 from acquisition.storage.tables import Export
 from api.access import ADMIN, OPERATOR, Operator, TheService
 from api.routes.jobs import JobView, Progress
 from api.service import Service
-from api.views import Body, Limit, Page
+from api.views import Limit, Page
+from swirbox.errors import Conflict, NotFound
+from swirbox.strict import Strict
 
 router = APIRouter(tags=["exports"])
 
@@ -35,14 +36,14 @@ class ExportView(Progress):
     holds_erased: bool = Field(description="Someone in it has been erased since: delete it.")
 
 
-class ImportRequest(Body):
+class ImportRequest(Strict):
     export: FolderName = Field(description="A folder within the station's `export_dir`.")
     prefix: Text | None = Field(None, description="Goes before each code that clashes.")
 
 
 def export_folder(service: Service, name: str) -> Path:
     folder = service.settings.exports / name
-    if folder.is_symlink() or not is_bundle(folder):
+    if folder.is_symlink() or not is_export(folder):
         raise NotFound("export", f"called {name} in the station's export_dir")
     return folder
 
@@ -105,8 +106,8 @@ def delete_export(service: TheService, export_id: Text) -> None:
 def start_import(service: TheService, body: ImportRequest) -> JobView:
     """The job's `result` is the report. If it fails, nothing has changed."""
     service.jobs.require_room()
-    bundle = Bundle(export_folder(service, body.export))
-    work = partial(imports.take_in, service.store, bundle, body.prefix or "")
+    export = ExportFolder(export_folder(service, body.export))
+    work = partial(imports.take_in, service.store, export, body.prefix or "")
     return JobView.model_validate(service.jobs.start(Job("import"), work))
 
 

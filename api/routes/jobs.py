@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, HTTPException, Response
 from pydantic import Field
 
-from acquisition.archive.jobs import Job, Kind, State
+from acquisition.archive.jobs import Job, JobState, Kind
 from acquisition.storage.tables import Token
 from api.access import Operator, TheService
 from api.views import Page, View
@@ -17,7 +17,7 @@ router = APIRouter(prefix="/jobs", tags=["jobs"])
 class Progress(View):
     id: str
     created_at: datetime
-    state: State
+    state: JobState
     done: int
     total: int
     error: str | None = Field(description="Why it failed; `cancelled` if it was.")

@@ -14,20 +14,20 @@ from fastapi import APIRouter
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from acquisition.capturing.attempt import Attempt
-from acquisition.capturing.station import Station
-from acquisition.errors import DiskFull
+from acquisition.capture.attempt import Attempt
+from acquisition.capture.station import Station
 from acquisition.storage import tokens
 from acquisition.storage.outages import Unavailable
 from acquisition.storage.tables import Token
 from api.access import Anyone, Operator, TheService
 from api.service import Service
 from devices.errors import DeviceError
+from swirbox.errors import DiskFull
 
 TICK_S = 0.02
 TOKEN_CHECK_S = 2.0
 KEEP_ALIVE_S = 10.0
-SEEN_FOR_S = 1.0  # how long a glance is trusted
+SEEN_FOR_S = 1.0  # how long a snapshot is trusted
 WHITE = 0.7  # of full scale
 
 router = APIRouter(tags=["box"])
@@ -46,11 +46,13 @@ async def preview(service: TheService, caller: Operator) -> MotionJpeg:
     """The slot in the light of the presence LED. It pauses while a sequence runs."""
 
     async def parts() -> AsyncIterator[bytes]:
-        shown = service.station.watch.latest  # from before this viewer came
+        shown = service.station.watcher.latest  # from before this viewer came
         async for _ in _ticks(service, caller):
-            if (glance := await run_in_threadpool(service.station.preview)) and glance is not shown:
-                shown = glance
-                grey = cv2.convertScaleAbs(glance.picture, alpha=255 / WHITE)
+            if (
+                snapshot := await run_in_threadpool(service.station.preview)
+            ) and snapshot is not shown:
+                shown = snapshot
+                grey = cv2.convertScaleAbs(snapshot.picture, alpha=255 / WHITE)
                 jpeg = cv2.imencode(".jpg", grey)[1].tobytes()
                 head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
                 yield head.encode() + jpeg + b"\r\n"
@@ -106,7 +108,7 @@ def _state(station: Station, caller: Token) -> dict[str, str]:
         return {"state": "fault", "device": getattr(fault, "device", "disk"), "code": fault.code}
     except Unavailable as fault:
         return {"state": "fault", "device": fault.server, "code": fault.code}
-    still_there = station.watch.used and station.watch.until_next_s > -SEEN_FOR_S
+    still_there = station.watcher.used and station.watcher.until_next_s > -SEEN_FOR_S
     return {"state": "remove_finger" if still_there else "ready"}
 
 

@@ -9,13 +9,14 @@ from pydantic import Field
 
 from acquisition.archive.jobs import Job
 from acquisition.archive.rescoring import rescore_all
-from acquisition.capturing.models import ModelRole
 from acquisition.collection.captures import Filter
+from acquisition.scoring.models import ModelRole
 from api.access import ADMIN, OPERATOR, TheService
 from api.limits import upload
 from api.routes.jobs import JobView
-from api.views import Body, Page, View
+from api.views import Page, View
 from pad.detector import Card
+from swirbox.strict import Strict
 
 MAX_MODEL_BYTES = 512 << 20
 
@@ -29,7 +30,7 @@ class ModelView(View):
     created_at: datetime
 
 
-class Assignment(Body):
+class Assignment(Strict):
     role: ModelRole
 
 
@@ -55,6 +56,6 @@ def assign_role(service: TheService, version: str, body: Assignment) -> ModelVie
 def rescore(service: TheService, version: str, which: Filter | None = None) -> JobView:
     """Add this model's score to each stored capture that matches. No decision changes."""
     service.jobs.require_room()
-    judge, scheduler = service.models.judge(version), service.settings.scheduler
-    work = partial(rescore_all, service.store, which or Filter(), judge, scheduler)
+    scorer, scheduler = service.models.scorer(version), service.settings.scheduler
+    work = partial(rescore_all, service.store, which or Filter(), scorer, scheduler)
     return JobView.model_validate(service.jobs.start(Job("rescore"), work))

@@ -7,10 +7,11 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import FileResponse, RedirectResponse
 from pydantic import Field
 
-from acquisition.errors import NotFound
 from api.headers import LOCKED
 from api.signin import SignIn
-from api.views import Body, View
+from api.views import View
+from swirbox.errors import NotFound
+from swirbox.strict import Strict
 
 FOLDER = Path(__file__).parents[1] / "pages"
 # Not left to the system's table of types, by which a module may be text/plain.
@@ -30,7 +31,7 @@ REPORT_POLICY = (
 router = APIRouter(tags=["tokens"])
 
 
-class Code(Body):
+class Code(Strict):
     code: str = Field(max_length=100)
 
 

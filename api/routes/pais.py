@@ -7,8 +7,8 @@ from fastapi import APIRouter, Response
 
 from acquisition.collection import catalogue, pais, subjects, trail
 from acquisition.collection.catalogue import NewSpecies, Species
+from acquisition.collection.fields import Text
 from acquisition.collection.pais import NewPai, PaiChanges
-from acquisition.forms import Text
 from acquisition.storage.tables import Pai
 from api.access import OPERATOR, Operator, TheService
 from api.service import Service

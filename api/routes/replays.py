@@ -9,20 +9,21 @@ from pydantic import Field, model_validator
 from acquisition.archive import replay
 from acquisition.archive.jobs import Job
 from acquisition.archive.replay import Pace
-from acquisition.capturing.decision import Decision, Reason
-from acquisition.forms import Text
+from acquisition.collection.fields import Text
+from acquisition.outcomes import Decision, Reason
 from acquisition.storage.tables import Replay, ReplayResult
 from api.access import OPERATOR, TheService
-from api.playback import Player
 from api.routes.exports import FolderName, export_folder
 from api.routes.jobs import Progress
-from api.views import Body, Limit, Page, ScoreView, View
-from pad.model import Track
+from api.views import Limit, Page, ScoreView, View
+from simulators.player import Player
+from swirbox.progress import Track
+from swirbox.strict import Strict
 
 router = APIRouter(prefix="/replays", tags=["replays"], dependencies=[OPERATOR])
 
 
-class ReplayRequest(Body):
+class ReplayRequest(Strict):
     session_id: Text | None = None
     export: FolderName | None = Field(None, description="Replay this; with session_id, that part.")
     pace: Pace = "flat_out"

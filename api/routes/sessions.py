@@ -7,13 +7,14 @@ from fastapi import APIRouter, Response
 from pydantic import Field
 
 from acquisition.collection import sessions
+from acquisition.collection.fields import Note, Text
 from acquisition.collection.labels import Labels
 from acquisition.collection.sessions import NewSession, StepState
-from acquisition.forms import Form, Note, Text
 from acquisition.storage.store import row_of
 from acquisition.storage.tables import CaptureSession
 from api.access import OPERATOR, Operator, TheService
 from api.views import Limit, Page, View
+from swirbox.strict import Strict
 
 router = APIRouter(prefix="/sessions", tags=["sessions"], dependencies=[OPERATOR])
 
@@ -40,11 +41,11 @@ class SessionView(SessionSummary):
     steps: list[StepState]
 
 
-class Skip(Form):
+class Skip(Strict):
     step: StepNumber | None = Field(default=None, description="By default, the next.")
 
 
-class Retake(Form):
+class Retake(Strict):
     step: StepNumber | None = Field(default=None, description="By default, the latest capture.")
     reason: Note = "retaken"
 

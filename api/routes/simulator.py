@@ -8,28 +8,28 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from acquisition.archive import replay
-from acquisition.errors import NotFound, Refusal
-from acquisition.forms import Text
+from acquisition.collection.fields import Text
 from api.access import OPERATOR, TheService
 from api.limits import upload
 from api.service import Service
-from api.stage import Stage
-from api.views import Body, View
-from devices import tomlfile
+from api.views import View
 from simulators.faults import Fault, possible_faults
-from simulators.scenario import Mishap, Presented, Scenario, parse_scenario
+from simulators.scenario import PlannedFault, Presented, Scenario, parse_scenario
+from simulators.scenario_runner import ScenarioRunner
 from simulators.scene import VARIATIONS
+from swirbox.errors import NotFound, Refusal
+from swirbox.strict import Strict
 
 MAX_PRINT_BYTES = 16 << 20
 
 router = APIRouter(prefix="/simulator", tags=["simulator"], dependencies=[OPERATOR])
 
 
-class FaultRequest(Mishap):
+class FaultRequest(PlannedFault):
     now: bool = Field(False, description="Strike at once, not in the next capture's sequence.")
 
 
-class Recording(Body):
+class Recording(Strict):
     session_id: Text
     loop: bool = False
 
@@ -40,7 +40,7 @@ class ScenarioView(View):
     loop: bool
 
 
-class State(View):
+class SimulatorState(View):
     presentation: Presented
     lights_on: list[str]
     faults: list[Fault]
@@ -55,11 +55,11 @@ class Choices(View):
 
 
 @contextmanager
-def stage_of(service: Service) -> Iterator[Stage]:
-    if not service.stage:
+def runner_of(service: Service) -> Iterator[ScenarioRunner]:
+    if not service.runner:
         raise NotFound("simulator", "on a hardware station")
     try:
-        yield service.stage
+        yield service.runner
     except Refusal:
         raise
     except ValueError as error:
@@ -67,65 +67,65 @@ def stage_of(service: Service) -> Iterator[Stage]:
 
 
 @router.get("/state")
-def state(service: TheService) -> State:
-    with stage_of(service) as stage:
-        return State.model_validate(
-            stage.simulator.state() | {"scenario": stage.run}, from_attributes=True
+def state(service: TheService) -> SimulatorState:
+    with runner_of(service) as runner:
+        return SimulatorState.model_validate(
+            runner.simulator.state() | {"scenario": runner.run}, from_attributes=True
         )
 
 
 @router.get("/choices")
 def choices(service: TheService) -> Choices:
     """The species with their variations, and each device's faults."""
-    with stage_of(service):
+    with runner_of(service):
         return Choices(species=dict(VARIATIONS), faults=possible_faults(service.station.profile))
 
 
 @router.put("/presentation")
-def present(service: TheService, body: Presented) -> State:
+def present(service: TheService, body: Presented) -> SimulatorState:
     """Ends any scenario."""
-    with stage_of(service) as stage:
-        stage.present(body.presentation())
+    with runner_of(service) as runner:
+        runner.present(body.presentation())
     return state(service)
 
 
 @router.put("/presentation/ridges")
-async def set_ridges(service: TheService, request: Request) -> State:
+async def set_ridges(service: TheService, request: Request) -> SimulatorState:
     """The body is a fingerprint image, whose ridges go onto what lies on the slot."""
-    with stage_of(service) as stage:
+    with runner_of(service) as runner:
         image = await upload(request, MAX_PRINT_BYTES)
-        await run_in_threadpool(stage.simulator.set_ridges, image)
+        await run_in_threadpool(runner.simulator.set_ridges, image)
     return await run_in_threadpool(state, service)
 
 
 @router.put("/recording")
-def put_recording(service: TheService, body: Recording) -> State:
+def put_recording(service: TheService, body: Recording) -> SimulatorState:
     """Each call of `/capture` finds the session's next recorded finger on the slot."""
-    with stage_of(service) as stage:
+    with runner_of(service) as runner:
         originals = replay.stored(service.store, body.session_id)
         steps = [{"capture_id": original.capture.id} for original in originals]
-        stage.load(tomlfile.validate(Scenario, {"steps": steps, "loop": body.loop}, "the session"))
+        runner.load(Scenario.checked({"steps": steps, "loop": body.loop}, "the session"))
     return state(service)
 
 
 @router.put("/scenario")
-async def put_scenario(service: TheService, request: Request) -> State:
+async def put_scenario(service: TheService, request: Request) -> SimulatorState:
     """The body is a scenario file, in TOML. It starts from its first step."""
-    with stage_of(service) as stage:
+    with runner_of(service) as runner:
         scenario = await run_in_threadpool(parse_scenario, await request.body())
-        await run_in_threadpool(stage.load, scenario)
+        await run_in_threadpool(runner.load, scenario)
     return await run_in_threadpool(state, service)
 
 
 @router.post("/faults", status_code=202)
-def inject(service: TheService, body: FaultRequest) -> State:
-    with stage_of(service) as stage:
-        stage.simulator.inject(body.as_fault(), body.now)
+def inject(service: TheService, body: FaultRequest) -> SimulatorState:
+    with runner_of(service) as runner:
+        runner.simulator.inject(body.as_fault(), body.now)
     return state(service)
 
 
 @router.delete("/faults", status_code=204)
 def mend(service: TheService) -> None:
     """Mend everything and plug it back in."""
-    with stage_of(service) as stage:
-        stage.simulator.mend()
+    with runner_of(service) as runner:
+        runner.simulator.mend()

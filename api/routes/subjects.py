@@ -1,16 +1,15 @@
-"""Enrolling subjects, and erasing them."""
+"""Enrolling subjects."""
 
 from datetime import date, datetime
 from typing import Any, Self
 
 from fastapi import APIRouter, Response
 
-from acquisition.collection import erasure, subjects, trail
-from acquisition.collection.erasure import Extent
+from acquisition.collection import subjects, trail
+from acquisition.collection.fields import Text
 from acquisition.collection.subjects import NewSubject, SubjectChanges
-from acquisition.forms import Text
 from acquisition.storage.tables import Subject
-from api.access import ADMIN, OPERATOR, Admin, Operator, TheService
+from api.access import OPERATOR, Operator, TheService
 from api.views import ChangeView, Limit, Page, View
 
 router = APIRouter(tags=["subjects"], dependencies=[OPERATOR])
@@ -38,14 +37,6 @@ class SubjectView(View):
             attributes=row.attributes,
             created_at=row.created_at,
         )
-
-
-class Receipt(View):
-    id: str
-    created_at: datetime
-    who: str
-    report: Extent
-    scrubbed: bool
 
 
 @router.post("/subjects", status_code=201)
@@ -86,21 +77,3 @@ def change_subject(
 def subject_changes(service: TheService, subject_id: Text) -> Page[ChangeView]:
     rows = trail.of(service.store, service.store.get(Subject, subject_id))
     return Page(items=[ChangeView.model_validate(row) for row in rows])
-
-
-@router.get("/subjects/{subject_id}/erasure", dependencies=[ADMIN])
-def preview_erasure(service: TheService, subject_id: Text) -> Extent:
-    """What erasing this subject would remove."""
-    return erasure.preview(service.store, subject_id)
-
-
-@router.delete("/subjects/{subject_id}")
-def erase(service: TheService, caller: Admin, subject_id: Text) -> Receipt:
-    """Erase the subject, at once and for good."""
-    return Receipt.model_validate(erasure.erase(service.store, subject_id, caller.who))
-
-
-@router.get("/erasures", dependencies=[ADMIN])
-def list_erasures(service: TheService) -> Page[Receipt]:
-    """Newest first."""
-    return Page(items=[Receipt.model_validate(row) for row in erasure.receipts(service.store)])

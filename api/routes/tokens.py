@@ -8,12 +8,13 @@ from pydantic import Field
 from acquisition.storage import tokens
 from acquisition.storage.tokens import Role
 from api.access import ADMIN, Anyone, TheService
-from api.views import Body, Page, View
+from api.views import Page, View
+from swirbox.strict import Strict
 
 router = APIRouter(prefix="/tokens", tags=["tokens"])
 
 
-class TokenRequest(Body):
+class TokenRequest(Strict):
     role: Role
     name: str = Field("", max_length=100)
 

@@ -9,18 +9,20 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from pad.data.splits import census
 from pad.detector import Card, Detector, write_whole
 from pad.evaluation.plan import Row
 from pad.evaluation.protocols import Examples, Partition
-from pad.fusion import Fusion, FusionSettings, fuse
-from pad.model import Track, Training, model_class, untracked
-from pad.parcel import as_in_a_worker
-from pad.sample import Example, OutOfReach
-from pad.scores import Scores
+from pad.kinds.fusion import Fusion, FusionSettings, fuse
+from pad.metrics.scores import Scores
+from pad.model import Training, model_class
+from pad.sample import Example
 from pad.scoring import Outcome, labelled, score_examples
-from pad.splits import census
 from pad.training import Recipe, describe, finish, fit, held_out_scores
-from pad.workers import HERE, Workers
+from swirbox.errors import OutOfReach
+from swirbox.progress import Track, untracked
+from swirbox.workers import HERE, Workers
+from swirbox.workers.payload import as_in_a_worker
 
 
 @dataclass(frozen=True)

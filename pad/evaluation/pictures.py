@@ -12,12 +12,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from pad.data.splits import lot
 from pad.detector import Detector, write_whole
 from pad.evaluation.grid import Cell
 from pad.evaluation.protocols import Partition
-from pad.parcel import as_in_a_worker
 from pad.sample import Example, Image, NoAnswer
-from pad.splits import lot
+from swirbox.workers.payload import as_in_a_worker
 
 WORST = 3  # mistakes of each class
 PICTURE_SIZE = 192

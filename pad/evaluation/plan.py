@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pad.audit import audit, some
+from pad.data.audit import audit
+from pad.data.images import half
 from pad.evaluation import protocols
 from pad.evaluation.protocols import Examples, Partition
-from pad.fusion import FusionSettings, settings_with_members
-from pad.images import half
-from pad.model import Track
+from pad.kinds.fusion import FusionSettings, settings_with_members
 from pad.settings import checked_settings, parse_settings
 from pad.training import Recipe
-from pad.workers import HERE, Workers
+from swirbox.errors import some
+from swirbox.progress import Track
+from swirbox.workers import HERE, Workers
 
 SWIR_STUDY = "leave-one-group-out"
 CROSSED = {"cross-sensor": "another sensor", "cross-database": "another collection"}

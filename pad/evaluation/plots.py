@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from pad.curve import Curve
-from pad.metrics import LOW_BPCER, percent
-from pad.scores import Scores
+from pad.metrics.curve import Curve
+from pad.metrics.rates import LOW_BPCER, percent
+from pad.metrics.scores import Scores
 
 BONA_FIDE, ATTACK = "#0072b2", "#d55e00"
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8c6d31"]

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from pad.data.splits import assign, divide, hold_out, lot, split
 from pad.sample import Example
-from pad.splits import assign, divide, hold_out, lot, split
 
 Examples = Sequence[Example]
 

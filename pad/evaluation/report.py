@@ -11,7 +11,7 @@ from pad.evaluation.background import CONTROLS, masked
 from pad.evaluation.grid import Cell
 from pad.evaluation.pictures import picture
 from pad.evaluation.protocols import Partition
-from pad.metrics import AT_LOW_BPCER, TITLES, percent
+from pad.metrics.rates import AT_LOW_BPCER, TITLES, percent
 from pad.sample import NoAnswer
 
 Place = tuple[str, str]  # partition and model

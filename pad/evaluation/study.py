@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from pad.curve import Curve
+from pad.data.splits import census
 from pad.detector import write_whole
 from pad.evaluation.background import CONTROLS, masked_partition
 from pad.evaluation.grid import Cell, Gap, Grid, run_grid
@@ -18,11 +18,11 @@ from pad.evaluation.pictures import Request, illustrate
 from pad.evaluation.plan import Layout, Row
 from pad.evaluation.protocols import Partition, species_of
 from pad.evaluation.report import render
-from pad.metrics import AT_LOW_BPCER, LOW_BPCER, TITLES, measure, percent
-from pad.model import Track, untracked
-from pad.splits import census
+from pad.metrics.curve import Curve
+from pad.metrics.rates import AT_LOW_BPCER, LOW_BPCER, TITLES, measure, percent
 from pad.training import caveats
-from pad.workers import HERE, Workers
+from swirbox.progress import Track, untracked
+from swirbox.workers import HERE, Workers
 
 TELLTALE_D_EER = 0.4  # a background whose whole interval lies below this is no accident
 

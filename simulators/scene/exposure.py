@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from devices.tomlfile import suggest
 from simulators.scene.fields import Map, bell, blur, stream
 from simulators.scene.optics import view
 from simulators.scene.presentation import Presentation
 from simulators.scene.sensor import sensor
 from simulators.scene.slot import BOX, COARSE, FINE, LENGTH_MM, grid
+from swirbox.errors import suggest
 
 SHAPES = {"visible": FINE, "swir": COARSE}
 # Of the usable range, for a reflectance of 1 and the light's usual on-time.

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from devices.tomlfile import suggest
 from simulators.scene.species import VARIATIONS
+from swirbox.errors import suggest
 
 KINDS = ("bona_fide", "none", "target", *VARIATIONS)
 LIMITS = {

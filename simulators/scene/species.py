@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import MappingProxyType
 
-from devices import tomlfile
+from swirbox.strict import read_toml
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Material:
 
 
 def _read() -> dict[str, dict[str, Material]]:
-    data = tomlfile.read(Path(__file__).with_name("species.toml"))
+    data = read_toml(Path(__file__).with_name("species.toml"))
     materials = {}
     for species, variations in data["species"].items():
         group, material = species.split("/")

@@ -7,16 +7,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acquisition.bringup import calibrations, findings, target
-from acquisition.calibration import CameraCalibration
+from acquisition.bringup import findings, target
 from acquisition.capturefile import CaptureFile, Writer
-from acquisition.errors import Refusal
-from acquisition.recording import Header, LiveRecording
+from acquisition.recording.calibration import CameraCalibration
+from acquisition.recording.frames import LiveRecording
+from acquisition.recording.header import Header
+from acquisition.storage import calibrations
 from devices.profile import Region, load_profile
 from devices.sequence import Sequence, load_plans, make_plan
 from simulators.direct import render
 from simulators.scene import Presentation
 from simulators.scene.sensor import sensor
+from swirbox.errors import Refusal
 
 PROFILE = load_profile()
 PLANS = load_plans(PROFILE)

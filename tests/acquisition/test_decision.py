@@ -6,25 +6,25 @@ import threading
 import numpy as np
 import pytest
 
-from acquisition.capturing.decision import MAX_AT_ONCE, Hearing, Judge
-from acquisition.capturing.models import Models
+from acquisition.scoring.decision import MAX_AT_ONCE, PendingVerdict, Scorer
+from acquisition.scoring.models import Models
 from acquisition.storage.store import Store
-from api.service import SIMULATED_SKIN
 from pad.detector import Card, Detector
 from pad.sample import NoAnswer, Sample
+from simulators import SIMULATED_SKIN
 
 
-def judge(score, origin="hardware"):
+def scorer(score, origin="hardware"):
     card = Card(kind="skin", settings={}, origins=[origin], threshold=0.5)
     detector = Detector(card, {})
     detector.model.needs = {"visible": 1}
     detector.model.score = lambda sample: score()
-    return Judge(detector)
+    return Scorer(detector)
 
 
-def verdict(judge, *, simulated=False, good=True, timeout_s=30, channel="visible"):
+def verdict(scorer, *, simulated=False, good=True, timeout_s=30, channel="visible"):
     sample = Sample.of({channel: np.zeros((1, 4, 4), np.float32)})
-    return Hearing(judge, sample, simulated).verdict(good, timeout_s)
+    return PendingVerdict(scorer, sample, simulated).verdict(good, timeout_s)
 
 
 def raising(error):
@@ -36,7 +36,7 @@ def raising(error):
 
 @pytest.mark.parametrize(("score", "decision"), [(0.5, "bona_fide"), (0.4999, "attack")])
 def test_a_score_at_the_threshold_is_accepted(score, decision):
-    result = verdict(model := judge(lambda: score))
+    result = verdict(model := scorer(lambda: score))
     assert (result.decision, result.reason) == (decision, None)
     assert (result.score.version, result.score.threshold) == (model.detector.version, 0.5)
 
@@ -45,14 +45,14 @@ def test_a_score_at_the_threshold_is_accepted(score, decision):
     ("model", "how", "reason"),
     [
         (None, {}, "no_model"),
-        (judge(raising(RuntimeError("broken"))), {}, "model_failed"),
-        (judge(lambda: "high"), {}, "model_failed"),
-        (judge(raising(NoAnswer("blank"))), {}, "no_answer"),
-        (judge(lambda: math.nan), {}, "no_answer"),
-        (judge(lambda: math.inf), {}, "no_answer"),
-        (judge(lambda: 1), {"channel": "swir_1200"}, "no_answer"),
-        (judge(lambda: 1), {"good": False}, "bad_capture"),
-        (judge(lambda: 1, "simulated"), {}, "simulated_model"),
+        (scorer(raising(RuntimeError("broken"))), {}, "model_failed"),
+        (scorer(lambda: "high"), {}, "model_failed"),
+        (scorer(raising(NoAnswer("blank"))), {}, "no_answer"),
+        (scorer(lambda: math.nan), {}, "no_answer"),
+        (scorer(lambda: math.inf), {}, "no_answer"),
+        (scorer(lambda: 1), {"channel": "swir_1200"}, "no_answer"),
+        (scorer(lambda: 1), {"good": False}, "bad_capture"),
+        (scorer(lambda: 1, "simulated"), {}, "simulated_model"),
     ],
 )
 def test_whatever_is_in_doubt_is_undecided(model, how, reason):
@@ -61,12 +61,12 @@ def test_whatever_is_in_doubt_is_undecided(model, how, reason):
 
 
 def test_a_simulated_model_decides_on_simulated_frames():
-    assert verdict(judge(lambda: 1, "simulated"), simulated=True).decision == "bona_fide"
+    assert verdict(scorer(lambda: 1, "simulated"), simulated=True).decision == "bona_fide"
 
 
 def test_a_model_that_hangs_is_undecided_and_gets_only_so_many_threads():
     release, calls = threading.Event(), []
-    model = judge(lambda: calls.append(1) or release.wait())
+    model = scorer(lambda: calls.append(1) or release.wait())
     reasons = [verdict(model, timeout_s=0.02).reason for _ in range(MAX_AT_ONCE + 2)]
     assert reasons == ["model_slow"] * MAX_AT_ONCE + ["model_failed"] * 2
     assert len(calls) <= MAX_AT_ONCE

@@ -10,21 +10,21 @@ import pytest
 from sqlalchemy import select
 
 from acquisition import dataset
-from acquisition.archive import bundle, exports, replay
-from acquisition.archive.bundle import BadBundle, Bundle
+from acquisition.archive import erasure, exportfolder, exports, replay
+from acquisition.archive.exportfolder import BadExport, ExportFolder
 from acquisition.archive.imports import take_in
-from acquisition.capturing.models import Models
-from acquisition.collection import catalogue, erasure, sessions
+from acquisition.archive.verify import verify
+from acquisition.collection import catalogue, sessions
 from acquisition.collection.captures import Filter
 from acquisition.collection.corrections import Correction, correct
-from acquisition.errors import Conflict, Refusal
+from acquisition.scoring.models import Models
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture, Export, Subject
-from acquisition.storage.verify import verify
-from api.service import SIMULATED_SKIN
-from pad.audit import audit
+from pad.data.audit import audit
 from pad.detector import Detector, marks
-from pad.model import untracked
+from simulators import SIMULATED_SKIN
+from swirbox.errors import Conflict, Refusal
+from swirbox.progress import untracked
 from tests.acquisition import tiny
 from tests.serving import swirbox
 
@@ -57,16 +57,17 @@ def export(store, name="out", track=untracked, **which):
 
 
 def take(store, folder, prefix=""):
-    return take_in(store, Bundle(folder), prefix, untracked)
+    return take_in(store, ExportFolder(folder), prefix, untracked)
 
 
 def contents(store):
     with store.reading() as db:
         rows = {
             table.__tablename__: sorted(
-                (row._asdict() for row in db.execute(select(*bundle.columns(table)))), key=repr
+                (row._asdict() for row in db.execute(select(*exportfolder.columns(table)))),
+                key=repr,
             )
-            for table in bundle.TABLES
+            for table in exportfolder.TABLES
         }
     return rows | {"files": sorted(path.name for path in store.root.rglob("*.h5"))}
 
@@ -125,7 +126,7 @@ def test_a_selection_carries_what_it_refers_to_and_nobody_else(lab, south):
 
 def test_kiosk_captures_never_leave(lab):
     kiosk = tiny.capture(lab.store, kiosk=True)
-    assert kiosk.id not in {row["id"] for row in Bundle(export(lab.store)).rows(Capture)}
+    assert kiosk.id not in {row["id"] for row in ExportFolder(export(lab.store)).rows(Capture)}
     with pytest.raises(Refusal, match="no capture"):
         export(lab.store, "other", kiosk=True)
 
@@ -224,8 +225,8 @@ def edited(table, old, new):
 )
 def test_a_bad_export_is_refused_whole(lab, south, spoil, cause):
     folder, before = export(lab.store), contents(south)
-    spoil(folder, folder / bundle.capture_name(lab.shots[2].id))
-    with pytest.raises(BadBundle, match=cause):
+    spoil(folder, folder / exportfolder.capture_name(lab.shots[2].id))
+    with pytest.raises(BadExport, match=cause):
         take(south, folder)
     assert contents(south) == before
 
@@ -233,7 +234,7 @@ def test_a_bad_export_is_refused_whole(lab, south, spoil, cause):
 def test_an_export_is_not_whole_until_it_ends_and_leaves_nothing_if_it_fails(lab, tmp_path):
     def interrupted(items, _):
         yield from items[:2]
-        with pytest.raises(BadBundle, match="interrupted"):  # as a kill would leave it
+        with pytest.raises(BadExport, match="interrupted"):  # as a kill would leave it
             dataset.examples(tmp_path / "out")
         raise KeyboardInterrupt
 

@@ -16,17 +16,16 @@ import pytest
 from sqlalchemy import select, text
 
 from acquisition import dataset
-from acquisition.archive import replay
+from acquisition.archive import erasure, replay, retention
 from acquisition.archive.jobs import Job, Jobs
-from acquisition.collection import erasure, retention, subjects
-from acquisition.errors import Conflict, NotFound
+from acquisition.archive.verify import verify
+from acquisition.collection import subjects
 from acquisition.storage import postgres
 from acquisition.storage.files import capture_name
 from acquisition.storage.outages import Unavailable
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture, Erasure, LooseFile, Replay
-from acquisition.storage.verify import verify
-from pad.sample import OutOfReach
+from swirbox.errors import Conflict, NotFound, OutOfReach
 from tests.acquisition import test_exports, test_lists, test_tables, tiny
 from tests.acquisition.test_exports import export, lab, south, take  # noqa: F401
 from tests.servers import ACCESS_KEY, BUCKET, PASSWORD, SECRET_KEY, servers  # noqa: F401
@@ -207,7 +206,7 @@ def test_what_a_killed_station_began_is_settled_by_another(servers, pair, work, 
     script = f"""
 import os, pathlib, sys
 from sqlalchemy import event, orm
-from acquisition.collection import erasure
+from acquisition.archive import erasure
 from acquisition.storage import store
 from tests.acquisition import tiny
 store = store.Store(pathlib.Path(sys.argv[1]))

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from acquisition.collection import lists
 from acquisition.collection.dates import DateColumn
-from acquisition.errors import Refusal
-from acquisition.forms import plain
+from acquisition.collection.fields import plain
 from acquisition.storage.store import Store
-from pad.spreadsheet import write_table
+from swirbox.errors import Refusal
+from swirbox.tables import write_table
 
 HEAD = "code,consent_form,consent_given_on,age_band\r\n"
 SUBJECTS = f"{HEAD}007,v1,2024-02-13,30-39\r\nS2,v1,2024-02-01,\r\nS3,,,18-29\r\n"

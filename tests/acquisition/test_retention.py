@@ -2,7 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import update
 
-from acquisition.collection import captures, retention
+from acquisition.archive import retention
+from acquisition.collection import captures
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture
 from tests.acquisition import tiny

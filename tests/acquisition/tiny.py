@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from acquisition.capturing.intake import intake
+from acquisition.capture.sink import open_sink
 from acquisition.collection import pais, sessions, subjects
 from acquisition.collection.labels import Labels
-from acquisition.recording import Header
+from acquisition.recording.header import Header
 from acquisition.storage.tables import Score
 from devices.camera import Frame
 from devices.profile import Region, load_profile
@@ -45,7 +45,7 @@ def capture(store, session=None, pai=None, origin="hardware", plan=None, profile
         label = "attack" if pai else "bona_fide"
         labels = Labels(session_id=session.id, label=label, pai_id=pai and pai.id, finger=2)
     score = Score(version="abc", model="skin", score=0.25, threshold=0, deciding=True)
-    with intake(store, header) as taking:
-        taking.receive((slot, frame(slot)) for slot in plan.slots)
+    with open_sink(store, header) as sink:
+        sink.receive((slot, frame(slot)) for slot in plan.slots)
         columns = {"quality": [], "decision": "bona_fide", "sequence_s": 0.1, "total_s": 0.2}
-        return taking.commit(taking.row(scores=[score], **columns | row), labels)
+        return sink.commit(sink.row(scores=[score], **columns | row), labels)

@@ -58,7 +58,7 @@ def test_kill_9_loses_nothing_answered_and_leaves_nothing_else(tmp_path):
 def test_a_kill_at_either_side_of_the_commit_leaves_a_whole_store(tmp_path, event, survives):
     script = f"""
 import os, pathlib, sqlalchemy.event, sqlalchemy.orm
-from api.synthesis import synthesise
+from simulators.dataset import synthesise
 root = pathlib.Path({str(tmp_path)!r})
 def die(_):
     if any((root / "captures").rglob("*.h5")):

@@ -11,9 +11,10 @@ from types import SimpleNamespace
 import pytest
 
 from acquisition import dataset
-from acquisition.collection import corrections, erasure, subjects
+from acquisition.archive import erasure
+from acquisition.collection import corrections, subjects
 from acquisition.storage.store import DATABASE, Store
-from pad.audit import audit
+from pad.data.audit import audit
 from pad.detector import Detector, marks
 from tests.acquisition import tiny
 from tests.serving import until
@@ -134,7 +135,7 @@ def test_a_kill_half_way_erases_all_or_nothing(tmp_path, moment, erased):
     script = f"""
 import os, pathlib, sys
 from sqlalchemy import event, orm
-from acquisition.collection import erasure
+from acquisition.archive import erasure
 from acquisition.storage import store
 opened, removals = store.Store(pathlib.Path({str(tmp_path)!r})), []
 def die_at_the_second_removal(name, args):

@@ -3,7 +3,7 @@ import pytest
 from acquisition.capturefile import CaptureFile
 from pad.model import kinds
 from pad.training import train
-from tests.pad.networks.made_up import examples, one_thread, small_settings
+from tests.pad.kinds.networks.made_up import examples, one_thread, small_settings
 
 NETWORKS = [kind for kind in kinds() if kind.startswith(("laser-", "swir-"))]
 

@@ -9,13 +9,13 @@ from types import SimpleNamespace
 import pytest
 
 from acquisition.archive import replay
-from acquisition.archive.bundle import Bundle
-from acquisition.capturing.models import Models
+from acquisition.archive.exportfolder import ExportFolder
+from acquisition.scoring.models import Models
 from acquisition.storage.store import Store
-from api.playback import Player
-from api.service import SIMULATED_SKIN
 from devices.sequence import Sequence, make_plan
-from pad.model import untracked
+from simulators import SIMULATED_SKIN
+from simulators.player import Player
+from swirbox.progress import untracked
 from tests.acquisition import tiny
 from tests.serving import Served, swirbox, until
 
@@ -85,7 +85,7 @@ def test_an_export_downloads_whole_and_replays_under_today_s_models(served, reco
         for member in tar:
             (tmp_path / member.name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / member.name).write_bytes(tar.extractfile(member).read())
-    bundle = Bundle(tmp_path / export["id"])
+    bundle = ExportFolder(tmp_path / export["id"])
     assert bundle.manifest.origins == ["simulated"] and len(bundle.captures()) == 1
     for name in bundle.sums:
         bundle.verify(name)

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from acquisition.archive.verify import verify
 from acquisition.storage.store import Store
-from acquisition.storage.verify import verify
-from api.service import SIMULATED_SKIN
 from pad.detector import Detector
+from simulators import SIMULATED_SKIN
 from tests.acquisition.tiny import CONSENT
 from tests.servers import ACCESS_KEY, PASSWORD, SECRET_KEY, servers  # noqa: F401
 from tests.serving import SWIRBOX, Served, until

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pad.detector import Detector
-from pad.metrics import measure
+from pad.metrics.rates import measure
 from pad.sample import Sample
 from pad.scoring import labelled, score_examples
 from pad.settings import parse_settings

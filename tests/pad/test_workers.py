@@ -20,22 +20,21 @@ from threadpoolctl import threadpool_info
 
 from acquisition.archive.rescoring import rescore_all
 from acquisition.capturefile import CaptureFile
-from acquisition.capturing.decision import Judge
 from acquisition.collection.captures import Filter
+from acquisition.scoring.decision import Scorer
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture, Score
 from benchmarks.cluster import Dask
-from pad import cluster
-from pad import workers as sharing
+from pad.data.images import image_examples
 from pad.evaluation.grid import run_grid
 from pad.evaluation.plan import Row
 from pad.evaluation.protocols import as_given
-from pad.images import image_examples
-from pad.processes import Processes
-from pad.sample import OutOfReach
 from pad.scoring import score_examples
 from pad.training import Recipe, train
-from pad.workers import Workers
+from swirbox import workers as sharing
+from swirbox.errors import OutOfReach
+from swirbox.workers import Workers, cluster
+from swirbox.workers.processes import Processes
 from tests.acquisition import tiny
 from tests.pad import toys
 
@@ -206,7 +205,7 @@ def test_rescoring_keeps_what_the_service_itself_would_answer(dask, tmp_path, on
         store.files.path(damaged.id).write_text("no capture")
         toys.SCORED.clear()
         scheduler = dask.address if on_cluster else None
-        outcome = rescore_all(store, Filter(), Judge(detector), scheduler, erasing)
+        outcome = rescore_all(store, Filter(), Scorer(detector), scheduler, erasing)
         with store.reading() as db:
             scores = db.scalars(select(Score).filter_by(version=detector.version)).all()
         assert not toys.SCORED
@@ -242,7 +241,7 @@ def test_work_that_kills_every_worker_is_given_up():
 
 LONG_JOB = """
 import os, sys, time
-from pad.workers import Workers
+from swirbox.workers import Workers
 try:
     with Workers.open(count=2) as workers:
         work = lambda _: (os.write(1, b"%d\\n" % os.getpid()), time.sleep(100))

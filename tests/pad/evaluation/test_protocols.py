@@ -2,8 +2,8 @@ from itertools import combinations
 
 import pytest
 
+from pad.data.splits import census
 from pad.evaluation import protocols
-from pad.splits import census
 from tests.pad import toys
 
 SPECIES = [

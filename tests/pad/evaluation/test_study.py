@@ -11,11 +11,11 @@ from pad.evaluation.background import finger_masks
 from pad.evaluation.grid import run_grid
 from pad.evaluation.plan import SWIR_STUDY, lay_out, plan_rows
 from pad.evaluation.study import run_study
-from pad.metrics import measure
-from pad.model import untracked
-from pad.scores import Scores
+from pad.metrics.rates import measure
+from pad.metrics.scores import Scores
 from pad.scoring import score_examples
 from pad.training import Recipe
+from swirbox.progress import untracked
 from tests.pad import toys
 
 pytestmark = pytest.mark.usefixtures("toy_kinds")

@@ -1,0 +1,212 @@
+"""An export's folder: what it holds, and how it is read without trusting it."""
+
+import hashlib
+import json
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter, ValidationError
+from sqlalchemy import Column
+from typing_extensions import TypedDict
+
+from acquisition.collection.fields import Finger, Text
+from acquisition.collection.labels import Condition, Label
+from acquisition.outcomes import ADVICE, Decision, Reason
+from acquisition.storage.files import StoredFile, capture_name, crc32, sha256
+from acquisition.storage.tables import (
+    Capture,
+    CaptureSession,
+    Change,
+    Erasure,
+    LabSpecies,
+    Pai,
+    Row,
+    Score,
+    SessionStep,
+    Subject,
+    UtcTime,
+)
+from swirbox.errors import Refusal
+from swirbox.origin import Origin
+from swirbox.strict import faults
+
+MANIFEST = "manifest.json"
+SUMS = "SHA256SUMS"
+MAX_LINE_BYTES = 16 << 20
+
+# Each after those that it refers to.
+TABLES: list[type[Row]] = [
+    Erasure,
+    LabSpecies,
+    Subject,
+    Pai,
+    CaptureSession,
+    SessionStep,
+    Capture,
+    Score,
+    Change,
+]
+# What means nothing in another store.
+LOCAL: dict[type[Row], set[str]] = {
+    Capture: {"number", "kiosk", "kiosk_frames_since", "kiosk_frames_until", "source_id"}
+    | {"token_id", "idempotency_key", "request_sha256"}
+}
+ID = "[0-9a-f]{32}"
+MEMBER = rf"captures/[0-9a-f]{{2}}/{ID}\.h5|models/[0-9a-f]+\.model|tables/\w+\.jsonl|{MANIFEST}"
+KINDS: dict[str, Any] = {
+    "id": Annotated[str, Field(pattern=f"^{ID}$")],
+    "code": Text,
+    "origin": Origin,
+    "finger": Finger,
+    "condition": Condition,
+    "label": Label,
+    "quality": list[Literal[*ADVICE]],  # type: ignore[valid-type]
+    "channels": dict[str, int],
+    "decision": Decision,
+    "captures.reason": Reason,
+}
+
+Record = dict[str, Any]
+
+
+class Manifest(BaseModel):
+    format_version: Literal[1] = 1
+    id: str
+    created_at: datetime
+    selection: dict[str, Any]  # empty: the whole store
+    captures: int
+    origins: list[Origin]  # simulated pixels are `simulated`, however they came
+    damaged: list[str]  # captures whose files were not whole, and are left out
+
+
+class BadExport(Refusal):
+    def __init__(self, folder: Path, why: str) -> None:
+        super().__init__("bad_export", f"{folder} is not a whole export: {why}")
+
+
+def is_export(folder: Path) -> bool:
+    """Whole or not."""
+    return (folder / table_name(Capture)).is_file()
+
+
+def table_name(table: type[Row]) -> str:
+    return f"tables/{table.__tablename__}.jsonl"
+
+
+def erasure_mark(subject_id: str) -> str:
+    return hashlib.sha256(subject_id.encode()).hexdigest()
+
+
+def columns(table: type[Row]) -> list[Column[Any]]:
+    local = LOCAL.get(table, ())
+    return [c for c in Row.metadata.tables[table.__tablename__].c if c.name not in local]
+
+
+def copy(source: StoredFile, target: Path) -> int:
+    """Gives the CRC-32 of what was written, which is private and not yet synced."""
+    with open(target, "wb", opener=private) as file:
+        return crc32(source, file.write)
+
+
+def private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+class ExportFolder:
+    """Opening it checks everything but the contents of its capture and model files."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        present = set(self._files(self.folder))
+        for name in SUMS, MANIFEST:
+            if name not in present:
+                raise BadExport(folder, f"it has no {name}. Was it interrupted?")
+        self.sums = dict(self._listed())
+        for name in self.sums.keys() - present:
+            raise BadExport(folder, f"{name} is missing")
+        self.verify(MANIFEST)
+        try:
+            self.manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+        except ValidationError as error:
+            raise BadExport(folder, f"{MANIFEST}: {faults(error.errors())}") from None
+        for table in TABLES:
+            self.verify(table_name(table))
+
+    def verify(self, name: str, copy_to: Path | None = None) -> None:
+        if name not in self.sums:
+            raise BadExport(self.folder, f"{SUMS} does not list {name}")
+        path = self.folder / name
+        if copy_to:
+            copy(path, copy_to)
+        if sha256(copy_to or path) != self.sums[name]:
+            raise BadExport(self.folder, f"{name} does not match its checksum")
+
+    def path(self, capture_id: str) -> Path:
+        return self.folder / capture_name(capture_id)
+
+    def rows(self, table: type[Row]) -> Iterator[Record]:
+        name = table_name(table)
+        for number, line in enumerate(self._lines(name), 1):
+            try:
+                row = _reader(table).validate_json(line)
+            except ValidationError as error:
+                raise BadExport(self.folder, f"{name}:{number}: {faults(error.errors())}") from None
+            if table is Capture and row["sha256"]:
+                file = capture_name(row["id"])
+                if row["id"] in self.manifest.damaged:
+                    row |= {"sha256": None, "size_bytes": 0}
+                elif self.sums.get(file) != row["sha256"]:
+                    raise BadExport(self.folder, f"{SUMS} and {name} disagree about {file}")
+            yield row
+
+    def captures(self) -> list[Capture]:
+        """Those with frames, as rows that belong to no store."""
+        scores = defaultdict(list)
+        for row in self.rows(Score):
+            scores[row["capture_id"]].append(Score(**row))
+        return [Capture(**r, scores=scores[r["id"]]) for r in self.rows(Capture) if r["sha256"]]
+
+    def _files(self, folder: Path | str) -> Iterator[str]:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                name = entry.path.removeprefix(f"{self.folder}/")
+                if entry.is_file(follow_symlinks=False):
+                    yield name
+                elif not entry.is_dir(follow_symlinks=False):
+                    raise BadExport(self.folder, f"{name} is a link or a special file")
+                elif name.count("/") < 2:  # nothing that can be listed lies deeper
+                    yield from self._files(entry.path)
+
+    def _listed(self) -> Iterator[tuple[str, str]]:
+        for number, line in enumerate(self._lines(SUMS), 1):
+            text = line.decode(errors="replace").strip()
+            if not (match := re.fullmatch(rf"([0-9a-f]{{64}}) [ *]({MEMBER})", text)):
+                why = f"{SUMS}:{number} is not the checksum of a file that an export can hold"
+                raise BadExport(self.folder, why)
+            yield match[2], match[1]
+
+    def _lines(self, name: str) -> Iterator[bytes]:
+        with (self.folder / name).open("rb") as file:
+            yield from iter(lambda: file.readline(MAX_LINE_BYTES), b"")
+
+
+def line_of(row: Record) -> bytes:
+    return json.dumps(row, default=lambda day: day.isoformat()).encode() + b"\n"
+
+
+@cache
+def _reader(table: type[Row]) -> TypeAdapter[Record]:
+    fields = {}
+    for column in columns(table):
+        kind = KINDS.get(f"{table.__tablename__}.{column.name}") or KINDS.get(column.name)
+        kind = kind or (
+            AwareDatetime if isinstance(column.type, UtcTime) else column.type.python_type
+        )
+        fields[column.name] = kind | None if column.nullable else kind
+    return TypeAdapter(TypedDict(table.__name__, fields))  # type: ignore[operator]

@@ -1,0 +1,28 @@
+"""What people may type into the records of a collection."""
+
+import unicodedata
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+
+def plain(text: str) -> str:
+    """One spelling for what looks the same, or a code could be enrolled twice."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+# No control characters: PostgreSQL refuses a NUL, and the rest hide in a list.
+Text = Annotated[
+    str,
+    StringConstraints(
+        strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$"
+    ),
+    AfterValidator(plain),
+]
+Note = Annotated[
+    str, StringConstraints(strip_whitespace=True, max_length=4000, pattern=r"^[^\x00]*$")
+]
+Finger = Annotated[
+    int,
+    Field(ge=0, le=10, description="ISO position: 1-5 right thumb to little, 6-10 left, 0 unknown"),
+]

@@ -1,0 +1,1 @@
+"""A capture's frames, and what is made of them."""

@@ -1,0 +1,121 @@
+"""A capture as pictures for people to look at."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from acquisition.recording.frames import Recording
+from acquisition.recording.header import ChannelInfo
+from devices.camera import Pixels
+from pad.detector import Detector
+from pad.kinds import speckle
+from pad.sample import NoAnswer
+from swirbox.errors import NotFound
+
+WHITE_PERCENTILE = 99.5
+TILE = 200, 600
+LASER = "laser_1310"
+SPECKLE_FRAMES = 16
+SPECKLE_PATCH = 5
+SPECKLE_TOP = 0.35  # the same for every capture, so that two maps can be compared
+SPOT = 0.15  # of the laser's brightest patch: in less light, the contrast is the sensor's noise
+ACCEPTED_TOP = 0.15  # of the colour scale, for a capture in which the model sees no attack
+
+
+def png(recording: Recording, channel: str, frame: int = 0, raw: bool = False) -> bytes:
+    """Corrected, cropped and stretched to 8 bits; or, `raw`, the whole frame's exact counts."""
+    info = _channel(recording, channel)
+    if frame >= info.shape[0]:
+        raise NotFound("frame", f"{frame} in {channel}, which has {info.shape[0]}")
+    one = slice(frame, frame + 1)
+    if raw:
+        return _encoded(recording.raw(channel, one)[0])
+    return _encoded(_grey(recording.corrected(channel, one)[0], info))
+
+
+def contact_sheet(recording: Recording) -> bytes:
+    """Every channel's first frame as one JPEG: tiles of one size, top to bottom by name."""
+    recording = _ReadOnce(recording)
+    channels = sorted(recording.header.channels.items())
+    sheet = np.zeros((len(channels), *TILE), np.uint8)
+    for tile, (name, info) in zip(sheet, channels, strict=True):
+        image = recording.corrected(name, slice(1))[0]
+        scale = min(TILE[0] / image.shape[0], TILE[1] / image.shape[1])
+        height, width = (max(1, round(side * scale)) for side in image.shape)
+        method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+        fitted = cv2.resize(image, (width, height), interpolation=method)
+        tile[(TILE[0] - height) // 2 :, (TILE[1] - width) // 2 :][:height, :width] = _grey(
+            fitted, info
+        )
+    return cv2.imencode(".jpg", sheet.reshape(-1, TILE[1]))[1].tobytes()
+
+
+def speckle_png(recording: Recording) -> bytes:
+    """From blue, where flowing blood blurs the pattern, to yellow. Black outside the spot."""
+    _channel(recording, LASER)
+    frames = recording.corrected(LASER, slice(SPECKLE_FRAMES))
+    level = speckle.patch_means(frames.mean(axis=0), SPECKLE_PATCH)
+    # Of the mean frame, a long exposure: in a single one, flow blurs the pattern only a little.
+    contrast = speckle.standing_contrast(frames, SPECKLE_PATCH)
+    colours = _coloured(contrast / SPECKLE_TOP, cv2.COLORMAP_VIRIDIS)
+    colours[level < max(SPOT * level.max(), speckle.FAINT)] = 0
+    return _encoded(cv2.resize(colours, frames.shape[:0:-1]))
+
+
+def heatmap_png(recording: Recording, detector: Detector) -> bytes | None:
+    """Over the first channel that the model reads. None if it cannot say where."""
+    sample = recording.sample()
+    try:
+        sample.require(detector.model.needs)
+        evidence = detector.model.heatmap(detector.view(sample))
+    except NoAnswer:
+        return None
+    if evidence is None:
+        return None
+    grey = _stretched(sample.read(next(iter(detector.model.needs)))[0])
+    heat = cv2.resize(np.nan_to_num(evidence).astype(np.float32), grey.shape[::-1])
+    # Models share no unit, and every map has a highest place: only a refusal gets to yellow.
+    top = ACCEPTED_TOP if detector.assess(sample).score >= detector.card.threshold else 1.0
+    colours = _coloured(top * (heat - heat.min()) / (np.ptp(heat) or 1), cv2.COLORMAP_INFERNO)
+    return _encoded(cv2.addWeighted(colours, 0.7, cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), 0.3, 0))
+
+
+class _ReadOnce(Recording):
+    """For a camera's dark, which each of its channels needs."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.header = recording.header
+        self._recording = recording
+        self._read: dict[object, Pixels] = {}
+
+    def raw(self, channel: str, frames: slice = slice(None), crop: bool = False) -> Pixels:
+        key = channel, range(self.header.channels[channel].shape[0])[frames], crop
+        if key not in self._read:
+            self._read[key] = self._recording.raw(channel, frames, crop)
+        return self._read[key]
+
+
+def _channel(recording: Recording, channel: str) -> ChannelInfo:
+    if info := recording.header.channels.get(channel):
+        return info
+    raise NotFound("channel", channel)
+
+
+def _grey(image: NDArray[Any], info: ChannelInfo) -> NDArray[Any]:
+    # A dark is left unstretched, so that it looks dark unless light has leaked in.
+    return _stretched(image) if info.on_us else cv2.convertScaleAbs(image, alpha=255)
+
+
+def _stretched(image: NDArray[Any]) -> NDArray[Any]:
+    white = float(np.percentile(image[::2, ::2], WHITE_PERCENTILE))
+    return cv2.convertScaleAbs(image, alpha=255 / max(white, 1e-3))
+
+
+def _coloured(shares: NDArray[Any], scale: int) -> NDArray[Any]:
+    return cv2.applyColorMap(cv2.convertScaleAbs(shares, alpha=255), scale)
+
+
+def _encoded(pixels: NDArray[Any]) -> bytes:
+    return cv2.imencode(".png", pixels)[1].tobytes()

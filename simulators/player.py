@@ -1,0 +1,87 @@
+"""A simulated box of a replay's own: the real drivers, with recorded frames underneath."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+
+from acquisition.recording.header import Header
+from devices import protocol
+from devices.box import Box
+from devices.camera import Frame
+from devices.profile import Light, Profile, load_profile
+from devices.sequence import Plan, Slot, make_plan
+from simulators.controller import SimulatedController
+from simulators.footage import Footage
+from simulators.simulator import Simulator
+
+FLAT_OUT = 50  # the controller's clock; the drivers then set the pace
+
+
+class Player:
+    """Knows nothing of the station's box or files. Used from one thread, and closed."""
+
+    def __init__(self, flat_out: bool) -> None:
+        self._controller = partial(SimulatedController, speed=FLAT_OUT if flat_out else 1)
+        self._paper = load_profile()
+        self._profile: Profile | None = None
+        self._running = ExitStack()
+
+    def play(self, header: Header, footage: Footage) -> Iterator[tuple[Slot, Frame]]:
+        profile = _profile_of(header, self._paper)
+        plan = recorded_plan(header, profile)
+        if profile != self._profile or self._box.faults:
+            self.close()
+            self._simulator = self._running.enter_context(
+                closing(Simulator(profile, self._controller))
+            )
+            self._box: Box = self._running.enter_context(closing(Box(self._simulator.make_rig)))
+            self._box.tried.wait()
+            self._profile = profile
+        self._simulator.play(footage)
+        return self._box.run(plan)
+
+    def close(self) -> None:
+        self._profile = None
+        self._running.close()
+
+
+def recorded_plan(header: Header, profile: Profile) -> Plan:
+    """The capture's own sequence, with the on-times that its lights had then."""
+    channels = {
+        name: channel.model_copy(update={"on_us": header.channels[name].on_us or None})
+        for name, channel in header.sequence.channels.items()
+    }
+    sequence = header.sequence.model_copy(update={"channels": channels})
+    return make_plan(header.sequence_name, sequence, profile)
+
+
+def _profile_of(header: Header, paper: Profile) -> Profile:
+    """The paper's box with the capture's frames and lights, and no limit that could refuse it."""
+    wiring = {name: light.camera for name, light in paper.lights.items()}
+    lit = {name: info.camera for name, info in header.channels.items() if info.on_us}
+    if not lit.items() <= wiring.items():  # else the paper's, so that one box serves a session
+        wiring = lit
+    if strangers := {info.camera for info in header.channels.values()} - paper.cameras.keys():
+        raise ValueError(f"the simulator has no camera called {' or '.join(sorted(strangers))}")
+    pins = [p for p in protocol.PINS if all(p != c.trigger_pin for c in paper.cameras.values())]
+    cap_us = protocol.HARD_CAP_US
+    lights = {
+        name: Light(pin=pin, camera=camera, on_us=cap_us, max_on_us=cap_us, min_signal=0)
+        for pin, (name, camera) in zip(pins, wiring.items(), strict=False)
+    }
+    cameras = {}
+    for name, camera in paper.cameras.items():
+        own = [info.shape for info in header.channels.values() if info.camera == name]
+        height, width = own[0][1:] if own else (camera.height, camera.width)
+        cameras[name] = camera.model_copy(
+            update={
+                "width": width,
+                "height": height,
+                "buffers": max(camera.buffers, sum(shape[0] for shape in own)),
+                "sees": tuple(light for light in wiring if wiring[light] == name),
+                "readout_us": 1,
+                "min_period_us": 1,
+                "max_exposure_us": cap_us,
+            }
+        )
+    return paper.model_copy(update={"cameras": cameras, "lights": lights})

@@ -1,0 +1,1 @@
+"""What all the packages share, and the Python client."""
