@@ -19,6 +19,7 @@ from swirbox.errors import OutOfReach
 from swirbox.workers.payload import ONE_THREAD, Done, Payload, carry_out
 
 TRIES = 3
+MAIN = f"from {__name__} import main; main()"
 # Else glibc gives an image's arrays back and faults them in anew: a quarter of SIFT's time.
 KEEP_MEMORY = {"MALLOC_TOP_PAD_": str(64 << 20)}
 
