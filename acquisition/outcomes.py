@@ -6,7 +6,13 @@ Decision = Literal["bona_fide", "attack", "undecided"]
 
 
 Reason = Literal[
-    "no_model", "simulated_model", "model_failed", "model_slow", "no_answer", "bad_capture"
+    "no_model",
+    "simulated_model",
+    "model_failed",
+    "model_slow",
+    "no_answer",
+    "bad_capture",
+    "light_drift",
 ]
 
 ADVICE = {
@@ -15,4 +21,6 @@ ADVICE = {
     "blurred": "The finger photo shows no ridges. Press the finger lightly down on the slot.",
     "saturated": "The picture is too bright. Dry the finger, or run `swirbox calibrate`.",
     "light_leak": "Room light is getting in. Cover the whole slot, and check the box's lid.",
+    "light_drift": "A light has changed since the box was calibrated. Calibrate it again.",
+    "poor_print": "The print is too faint to match. Dry the finger and lay its pad on the slot.",
 }
