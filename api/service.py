@@ -43,10 +43,10 @@ class Service:
 
 @contextmanager
 def chosen_box(
-    profile: Profile, simulate: bool
+    profile: Profile, settings: Settings | bool
 ) -> Iterator[tuple[Callable[[], Rig], Simulator | None]]:
     """How to make the rig, and the simulator if that is what lies underneath."""
-    if simulate:
+    if settings if isinstance(settings, bool) else settings.simulate:
         with closing(Simulator(profile)) as simulator:
             yield simulator.make_rig, simulator
     else:
@@ -63,7 +63,7 @@ def running(settings: Settings) -> Iterator[Service]:
         store.served(),
         store.outages.watched(),
         retention.enforced(store, settings.kiosk_retention_hours),
-        chosen_box(profile, settings.simulate) as (make_rig, simulator),
+        chosen_box(profile, settings) as (make_rig, simulator),
         closing(Box(make_rig)) as box,
     ):
         models = _patiently(partial(_models, store, settings.simulate))

@@ -18,6 +18,7 @@ WebOrigin = Annotated[str, Field(pattern=r"^https?://[a-z0-9.:\[\]-]+$")]
 
 class Settings(Strict):
     simulate: bool = False
+    box_seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None  # of a simulated fleet's box
     data_dir: Path = DEFAULT_DATA_DIR
     export_dir: Path | None = None  # for exports and imports over HTTP
     site: Text | None = None  # for sessions that name none
@@ -39,6 +40,12 @@ class Settings(Strict):
     def exports(self) -> Path:
         """By default beside the data directory: within it, they would outlast an erasure."""
         return self.export_dir or Path(f"{self.data_dir.resolve()}-exports")
+
+    @model_validator(mode="after")
+    def _only_a_simulated_box_has_a_seed(self) -> Self:
+        if self.box_seed is not None and not self.simulate:
+            raise ValueError("box_seed chooses a simulated box, so it needs simulate")
+        return self
 
     @model_validator(mode="after")
     def _tokens_travel_in_private(self) -> Self:

@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import json
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,11 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
+    from acquisition.storage.store import Store
     from api.settings import Settings
 
 
-DATA_DIR = typer.Option(help="The store's folder.", envvar="SWIRBOX_DATA_DIR")
-DataDir = Annotated[Path, DATA_DIR]
+DATA_DIR = typer.Option(
+    help="The store's folder, in place of the configuration file's.", envvar="SWIRBOX_DATA_DIR"
+)
+DataDir = Annotated[Path | None, DATA_DIR]
+BoxSeed = Annotated[
+    int | None, typer.Option(min=0, help="Simulate one imperfect box of a fleet, by its number.")
+]
 Simulate = Annotated[bool, typer.Option("--simulate", help="Use the simulated box.")]
 Config = Annotated[Path | None, typer.Option(help="The station's configuration file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -24,6 +31,26 @@ def settings_of(simulate: bool, config: Path | None, **options: Any) -> "Setting
     if not (simulate or config):
         raise typer.BadParameter("give --simulate, or --config FILE for a real box")
     return load_settings(config, simulate=simulate or None, **options)
+
+
+def data_dir_of(config: Path | None, data_dir: Path | None) -> Path:
+    from api.settings import load_settings
+
+    return load_settings(config, data_dir=data_dir).data_dir
+
+
+def store_of(config: Path | None, data_dir: Path | None, create: bool = False) -> "Store":
+    """With `create` a store may be made, but never in a folder that the user did not name."""
+    from acquisition.storage.store import Store, is_store
+
+    root = data_dir_of(config, data_dir)
+    if is_store(root):
+        return Store(root)
+    if not (config or data_dir):
+        raise ValueError(f"there is no store in {root}: give --data-dir FOLDER or --config FILE")
+    store = Store(root, create=create)
+    print(f"Made a new store in {store.root}", file=sys.stderr)
+    return store
 
 
 def print_json(value: Any) -> None:

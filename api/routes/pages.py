@@ -1,5 +1,7 @@
 """The pages. They hold no data: all that they show comes from the API, with a token."""
 
+import shlex
+import sys
 from pathlib import Path
 from typing import Literal
 
@@ -7,6 +9,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import FileResponse, RedirectResponse
 from pydantic import Field
 
+from api.access import TheService
 from api.headers import LOCKED
 from api.signin import SignIn
 from api.views import View
@@ -37,6 +40,18 @@ class Code(Strict):
 
 class Redeemed(View):
     token: str
+
+
+class SignInHelp(View):
+    command: str = Field(description="Followed by `--role ROLE`, it makes a token on the station.")
+
+
+@router.get("/sign-in")
+async def how_to_sign_in(service: TheService) -> SignInHelp:
+    """The command that makes a token for this very service. Needs no token."""
+    program = Path(sys.argv[0]).absolute()
+    words = program, "token", "create", "--data-dir", service.store.root
+    return SignInHelp(command=shlex.join(map(str, words)))
 
 
 @router.post("/sign-in")

@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 
 from tests.serving import swirbox
 
@@ -12,9 +14,9 @@ def test_a_token_is_needed_on_loopback_too(module_service):
 
 def test_a_token_works_until_revoked_and_is_never_stored(module_service):
     store = "--data-dir", module_service.data_dir
-    (secret,) = swirbox(
-        "token", "create", "--role", "kiosk", "--name", "door", *store
-    ).stdout.split()
+    shown = module_service.anyone.get("/sign-in").json()["command"]
+    line = f"{shown} --role kiosk --name door"
+    secret = subprocess.check_output(line, shell=True, text=True, cwd="/", env={}).strip()
     client = module_service.client(secret)
     assert client.get("/tokens/me").json()["role"] == "kiosk"
     for path in filter(lambda path: path.is_file(), module_service.data_dir.rglob("*")):
@@ -24,7 +26,12 @@ def test_a_token_works_until_revoked_and_is_never_stored(module_service):
     assert client.get("/tokens/me").status_code == 401
 
 
-def test_a_mistyped_data_directory_is_not_a_whole_one(tmp_path):
-    done = swirbox("verify", "--data-dir", tmp_path / "typo", check=False)
+def test_a_store_is_made_only_where_a_station_was_prepared(tmp_path):
+    create = "token", "create", "--role", "kiosk"
+    done = swirbox(*create, "--data-dir", tmp_path / "typo", check=False)
     assert done.returncode == 1 and "not a swirbox data directory" in done.stderr
-    assert not (tmp_path / "typo").exists()
+    done = swirbox(*create, check=False, env=os.environ | {"XDG_DATA_HOME": str(tmp_path)})
+    assert done.returncode == 1 and "give --data-dir" in done.stderr
+    assert not any(tmp_path.iterdir())
+    (tmp_path / "station.toml").write_text("data_dir = 'data'")
+    assert f"{tmp_path}/data" in swirbox(*create, "--config", tmp_path / "station.toml").stderr
