@@ -1,33 +1,24 @@
 """The people whose fingers are captured, each known by a pseudonymous code."""
 
+import hashlib
 from collections.abc import Sequence
 from datetime import date, timedelta
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field, StringConstraints, field_validator
-from sqlalchemy import func, select
+from pydantic import Field, field_validator
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from acquisition.collection import trail
+from acquisition.collection.attributes import Attributes
 from acquisition.collection.fields import Text
 from acquisition.storage.store import Store, row_of
-from acquisition.storage.tables import Capture, Pai, Subject
+from acquisition.storage.tables import Capture, Change, Pai, Subject
+from swirbox.codes import code_key
 from swirbox.errors import Conflict
 from swirbox.strict import Strict
 
-# As a list's heading is read, and not one of a list's own columns.
-AttributeName = Annotated[str, StringConstraints(pattern=r"^[^\W_]+(_[^\W_]+)*$", max_length=50)]
 COLUMNS = "code", "consent_form", "consent_given_on"
-IDENTIFYING = {
-    "name",
-    "first_name",
-    "last_name",
-    "full_name",
-    "surname",
-    "email",
-    "phone",
-    "address",
-}
 
 
 class Consent(Strict):
@@ -45,17 +36,7 @@ class Consent(Strict):
 class SubjectChanges(Strict):
     code: Text | None = None
     consent: Consent | None = None
-    attributes: dict[AttributeName, Text | int | bool] = Field(default={}, max_length=50)
-
-    @field_validator("attributes")
-    @classmethod
-    def _fit_a_list(cls, attributes: dict[str, Any]) -> dict[str, Any]:
-        for name in attributes:
-            if name in IDENTIFYING:
-                raise ValueError(f"{name} would identify the person: keep it outside swirbox")
-            if name == "code" or "consent" in name or name != name.lower():
-                raise ValueError(f"{name} must be in lower case, and not the code or the consent")
-        return attributes
+    attributes: Attributes = Field(default={})
 
     def columns(self) -> dict[str, Any]:
         """Of the fields that were given."""
@@ -96,6 +77,34 @@ def captures_of(subject_id: str) -> Any:
     """The test for a capture that shows this person's finger, or an instrument made from it."""
     donated = select(Pai.id).filter_by(donor_id=subject_id)
     return (Capture.subject_id == subject_id) | Capture.pai_id.in_(donated)
+
+
+def captures_of_any(test: ColumnElement[bool]) -> ColumnElement[bool]:
+    """The same, for all the subjects who pass `test`. It is never NULL, so it can be negated."""
+    people = select(Subject.id).where(test).correlate(None)
+    donated = select(Pai.id).where(Pai.donor_id.in_(people)).correlate(None)
+    shown = Capture.subject_id.is_not(None) & Capture.subject_id.in_(people)
+    return shown | Capture.pai_id.is_not(None) & Capture.pai_id.in_(donated)
+
+
+def consent_expired() -> ColumnElement[bool]:
+    return Subject.consent_expires_on.is_not(None) & (Subject.consent_expires_on < date.today())
+
+
+def sharing_refused() -> ColumnElement[bool]:
+    return Subject.consent_may_share.is_(False)
+
+
+def code_mark(code: str) -> str:
+    """What an erasure's receipt keeps of a code."""
+    return hashlib.sha256(f"code {code_key(code)}".encode()).hexdigest()[:32]
+
+
+def code_marks(db: Session, subject_id: str) -> list[str]:
+    """Of the subject's code and of those that they had before, which an old list may still hold."""
+    former = db.scalars(select(Change.before).filter_by(subject_id=subject_id, field="code"))
+    codes = [row_of(db, Subject, subject_id).code, *filter(None, former)]
+    return sorted(set(map(code_mark, codes)))
 
 
 def require_free(db: Session, table: type[Subject | Pai], code: str, but: str = "") -> None:
