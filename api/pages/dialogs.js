@@ -15,17 +15,28 @@ export function dialog(kind, title, ...content) {
   return element;
 }
 
-/** A form in a dialog. Resolves to what `submit` gave, or to undefined if it was just closed. */
+export const tell = (title, ...content) => dialog("narrow", title, content);
+
+/**
+ * A form in a dialog. Resolves to what `submit` gave, or to undefined if nothing was saved.
+ * Closing it does not stop a save that is under way, so that save's outcome is still awaited.
+ */
 export function ask(title, content, action, submit, kind = "primary") {
-  return new Promise((resolve) => {
-    const done = async (values) => {
-      resolve(await submit(values));
-      element.close();
-    };
-    const body = form(done, content, h("footer", h(`button.${kind}`, action)));
-    const element = dialog("narrow", title, body);
-    element.addEventListener("close", () => resolve());
-  });
+  let saving;
+  const save = async (values) => {
+    saving = (async () => submit(values))();
+    try {
+      await saving;
+    } catch (error) {
+      if (!element.open) notice(`Not saved: ${error.message}`);
+      throw error;
+    }
+    element.close();
+  };
+  const element = tell(title, form(save, content, h("footer", h(`button.${kind}`, action))));
+  return new Promise((resolve) =>
+    element.addEventListener("close", () => resolve(saving?.catch(() => {}))),
+  );
 }
 
 export function notice(text) {

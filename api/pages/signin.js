@@ -2,6 +2,7 @@
 
 import { api } from "./client.js";
 import { field, fill, form, h, input, sentence } from "./dom.js";
+import { watch } from "./live.js";
 
 // The console forgets its token with the tab. A kiosk must come back by itself after a power cut.
 export const CONSOLE = {
@@ -17,24 +18,32 @@ export const KIOSK = {
   title: "Set up this kiosk",
 };
 
+const WHY = "swirbox.signed_out";
+
+// A link opened in this tab changes only the fragment, which loads nothing by itself.
+addEventListener("hashchange", () => location.hash.startsWith("#code=") && location.reload());
+
 /** Leaves a token in `api`: the link's, the one that was kept, or one that is asked for. */
 export async function signIn(page) {
   const code = location.hash.match(/^#code=(.*)/)?.[1];
-  let refusal = "";
+  let refusal = sessionStorage.getItem(WHY) ?? "";
+  sessionStorage.removeItem(WHY);
   if (code) {
     history.replaceState(null, "", location.pathname);
     try {
       await accept(page, (await api.post("/sign-in", { code })).token);
     } catch (error) {
-      refusal = sentence(error.message);
+      refusal = error.message;
     }
   }
   api.token = page.storage.getItem(page.key);
-  if (!api.token) await askForToken(page, refusal);
+  if (!api.token) await askForToken(page, sentence(refusal));
 }
 
-export function signOut(page) {
+/** The form then says `why`. */
+export function signOut(page, why = "") {
   page.storage.removeItem(page.key);
+  sessionStorage.setItem(WHY, why);
   location.reload();
 }
 
@@ -52,16 +61,24 @@ async function accept(page, token) {
 }
 
 function askForToken(page, refusal) {
+  const [role] = page.roles;
   return new Promise((resolve) => {
     const token = input("token", { type: "password", required: true, placeholder: "swx_…" });
-    const command = h("code", `swirbox token create --role ${page.roles[0]}`);
+    const hint = h("p.hint");
+    const offer = ({ command }) =>
+      fill(hint, "To make one, run this on the station: ", h("code", `${command} --role ${role}`));
+    watch(
+      () => api.get("/sign-in"),
+      offer,
+      (problem) => fill(hint, sentence(problem.message)),
+    );
     const element = form(
       (values) => accept(page, values.token.trim()).then(resolve),
       h("img", { src: "/pages/icon.svg", alt: "", width: 48 }),
       h("h1", page.title),
       field("Token", token),
       h("button.primary", "Continue"),
-      h("p.hint", "To make one, run ", command, " on the station."),
+      hint,
     );
     fill(element.querySelector(".refusal"), refusal);
     fill(document.body, h("main.signin.panel", element));
