@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Generator, Sequence
 
 from devices.camera import Frame
+from devices.duty import DutyLimiter
 from devices.errors import DeviceError, FrameError
 from devices.proxy import SILENCE_S, START_S, ProcessProxy
 from devices.rig import Rig
@@ -26,6 +27,7 @@ class Box:
         self.tried = threading.Event()  # set once the first start has ended, either way
         self._make_rig = make_rig
         self._worker: ProcessProxy | None = None
+        self._duty = DutyLimiter()
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._supervisor = threading.Thread(target=self._supervise, name="box", daemon=True)
@@ -36,13 +38,14 @@ class Box:
             raise DeviceError(*fault.args)  # a copy: raising grows an exception's traceback
 
     def run(self, plan: Plan) -> Generator[tuple[Slot, Frame], None, None]:
-        """As `Rig.run`."""
+        """As `Rig.run`, once the lights have rested for as long as they must."""
         self.require_ready()  # without waiting for the lock, which a restart holds
         with self._lock:
             self.require_ready()
             assert self._worker
+            frames = self._worker.stream("run", plan, timeout_s=SILENCE_S + plan.duration_s)
             try:
-                yield from self._worker.stream("run", plan, timeout_s=SILENCE_S + plan.duration_s)
+                yield from self._duty.run(plan, frames)
             except FrameError:
                 raise
             except DeviceError as fault:

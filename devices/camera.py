@@ -37,5 +37,8 @@ class Camera(Protocol):
     def features(self) -> dict[str, str]:
         """Every readable GenICam feature with its value. Needs no `open`, and changes nothing."""
 
+    def xml(self) -> str:
+        """The camera's own description of its features. Needs no `open` either."""
+
     def close(self) -> None:
         """Let go of the camera, whatever its state. Can be repeated."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator
 from functools import partial
 
 from devices.camera import Frame
+from devices.duty import DutyLimiter
 from devices.errors import DeviceError
 from devices.proxy import SILENCE_S, START_S, ProcessProxy
 from devices.rig import Rig
@@ -16,6 +17,7 @@ class Part:
     def __init__(self, make_rig: Callable[[], Rig], camera: str) -> None:
         self.camera = camera
         self.devices: dict[str, dict[str, str]] = {}
+        self._duty = DutyLimiter()
         self._worker = ProcessProxy(partial(_rig_of, make_rig, camera))
 
     def open(self) -> list[DeviceError]:
@@ -30,8 +32,16 @@ class Part:
         """Needs no `open`, so no setting of the profile has to be right."""
         return self._worker.call("features", self.camera, timeout_s=START_S)
 
+    def xml(self) -> str:
+        """The camera's GenICam description. Needs no `open` either."""
+        return self._worker.call("xml", self.camera, timeout_s=START_S)
+
+    def temperature(self) -> float | None:
+        return self._worker.call("temperature", self.camera)
+
     def run(self, plan: Plan) -> Generator[tuple[Slot, Frame], None, None]:
-        return self._worker.stream("run", plan, timeout_s=SILENCE_S + plan.duration_s)
+        frames = self._worker.stream("run", plan, timeout_s=SILENCE_S + plan.duration_s)
+        return self._duty.run(plan, frames)
 
     def close(self) -> None:
         self._worker.close()

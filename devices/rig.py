@@ -10,13 +10,14 @@ from devices.controller import Controller
 from devices.errors import DeviceError, FrameError
 from devices.profile import Profile
 from devices.proxy import attend
-from devices.sequence import Plan, Slot
+from devices.sequence import Plan, Slot, cautions
+from devices.steps import CLOCK_ERROR
 
 LATE_S = 1.0  # generous: a lost frame shows in the next one's time stamp, not by waiting
 POLL_S = 0.1
 SETTLE_S = 0.1  # for frames that were on the wire when a run was broken off
-CLOCK_ERROR = 0.01  # an Arduino's ceramic resonator is off by up to 0.5%
 LAST_GIGE_ID = 65535  # followed by 1
+CHECK_CABLE = "Check the trigger cable, then run `swirbox doctor`."
 
 
 class Rig:
@@ -62,6 +63,12 @@ class Rig:
     def features(self, camera: str) -> dict[str, str]:
         return self._camera(camera).features()
 
+    def xml(self, camera: str) -> str:
+        return self._camera(camera).xml()
+
+    def temperature(self, camera: str) -> float | None:
+        return self._camera(camera).check()
+
     def run(self, plan: Plan) -> Generator[tuple[Slot, Frame], None, None]:
         """Yield the plan's frames as they arrive; the lights are off when this ends, however.
 
@@ -80,13 +87,13 @@ class Rig:
                         if slot.camera in last:
                             self._prove(slot, frame, *last[slot.camera])
                     except FrameError as error:
-                        raise _placed(error, slot, plan) from None
+                        raise self._explained(error, slot, plan) from None
                     last[slot.camera] = slot, frame
                     yield slot, frame
                 attend("controller")
             for name in last:
                 if self._camera(name).next_frame(0):
-                    raise FrameError(name, "extra_frame", f"sent a frame too many. {_CHECK_CABLE}")
+                    raise FrameError(name, "extra_frame", f"sent a frame too many. {CHECK_CABLE}")
         except BaseException as failure:
             for name in plan.sequence.exposure_us:
                 with suppress(DeviceError):  # the first failure is the one to report
@@ -113,7 +120,7 @@ class Rig:
         while not (frame := self._camera(slot.camera).next_frame(POLL_S)):
             self.check()  # no use waiting after the interlock opened or a cable was pulled
             if time.monotonic() > deadline_s:
-                raise FrameError(slot.camera, "frame_missing", f"did not arrive. {_CHECK_CABLE}")
+                raise FrameError(slot.camera, "frame_missing", "did not arrive.")
         return frame
 
     def _prove(self, slot: Slot, frame: Frame, slot_before: Slot, before: Frame) -> None:
@@ -128,19 +135,18 @@ class Rig:
         planned_us = slot.at_us - slot_before.at_us
         seen_us = frame.timestamp_us - before.timestamp_us
         tolerance_us = self.profile.cameras[slot.camera].timestamp_tolerance_us
-        if not abs(seen_us - planned_us) <= tolerance_us + CLOCK_ERROR * planned_us:
+        if not abs(seen_us - planned_us) <= tolerance_us + 2 * CLOCK_ERROR * planned_us:
             raise FrameError(
                 slot.camera,
                 "frame_mistimed",
                 f"was exposed {seen_us:.0f} us after the one before, not {planned_us}: a trigger "
-                f"was ignored, or a stray frame came in. {_CHECK_CABLE}",
+                f"was ignored, or a stray frame came in.",
             )
 
-
-_CHECK_CABLE = "Check the trigger cable, then run `swirbox doctor`."
-
-
-def _placed(error: FrameError, slot: Slot, plan: Plan) -> FrameError:
-    own = [other for other in plan.slots if other.camera == slot.camera]
-    place = f"frame {own.index(slot) + 1} of {len(own)} ({slot.channel})"
-    return FrameError(error.device, error.code, f"{place}: {error.message}")
+    def _explained(self, error: FrameError, slot: Slot, plan: Plan) -> FrameError:
+        own = [other for other in plan.slots if other.camera == slot.camera]
+        message = f"frame {own.index(slot) + 1} of {len(own)} ({slot.channel}): {error.message}"
+        if error.code in ("frame_missing", "frame_mistimed"):
+            near = [text for text in cautions(plan, self.profile) if f" {slot.camera} is " in text]
+            message += f" Space the frames out: {near[0]}." if near else f" {CHECK_CABLE}"
+        return FrameError(error.device, error.code, message)

@@ -121,6 +121,9 @@ class TriggeredCamera(ABC):
             features.read("Width")  # or a camera lost on the way would pass for one with few
             return values
 
+    def xml(self) -> str:
+        raise DeviceError(self.name, "no_xml", "its library does not give the camera's XML.")
+
     def close(self) -> None:
         self.disarm()
         self._features = None

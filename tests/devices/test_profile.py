@@ -19,6 +19,20 @@ def test_a_station_s_profile_is_laid_over_the_paper_s(load):
     assert profile.cameras["visible"] == load_profile().cameras["visible"]
 
 
+def test_lights_and_cameras_can_be_removed_and_added(load):
+    profile = load("""
+        [lights]
+        swir_1300 = false
+        laser_1310 = false
+        nir_1000 = { pin = 7, camera = "swir", on_us = 2000, max_on_us = 5000 }
+    """)
+    assert profile.lights["nir_1000"].wavelength_nm == 1000
+    assert profile.cameras["visible"].sees == ("visible", "nir_940", "nir_1000")
+    assert not {"swir_1300", "laser_1310"} & {*profile.lights, *profile.cameras["swir"].sees}
+    assert profile.presence.light == "swir_1200"
+    assert load("cameras.visible = false").cameras["swir"].sees[0] == "swir_1200"
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -28,7 +42,12 @@ def test_a_station_s_profile_is_laid_over_the_paper_s(load):
         ("cameras.swir.roi.x = 30", "outside the 320 x 256 frame"),
         ("presence.light = 'laser_1310'", "must not be the laser"),
         ("presence.light = 'swir_130'", "Did you mean swir_1300"),
-        ("lights.visible.camera = 'swir'", "a camera that sees visible"),
+        ("lights.visible.camera = 'swir'", "a camera that sees visible, at 550 nm"),
+        ("lights.swir_1201 = false", "false to remove a built-in one. Did you mean swir_1200"),
+        ("lights.visible = 0", "lights.visible must be a table"),
+        ("lights = 3", "lights must be a table"),
+        ("lights.visible.wavelength_nm = 1800", "lights.visible.wavelength_nm.*1700"),
+        ("lights.swir_1300 = false\npresence.light = 'swir_130'", "no light 'swir_130'"),
     ],
 )
 def test_an_unsound_profile_is_refused_with_the_cause(load, text, cause):
