@@ -6,20 +6,17 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from numpy.typing import NDArray
 
+from pad.modelfile import Weights as Weights
 from pad.sample import Example, Image, NoAnswer, Sample
 from swirbox.progress import Track, untracked
 from swirbox.strict import Strict
 from swirbox.workers import HERE, Workers
 
-if TYPE_CHECKING:
-    from pad.detector import Detector
-
 T = TypeVar("T")
-Weights = Mapping[str, NDArray[Any]]
 
 
 class ModelSettings(Strict):
@@ -73,7 +70,6 @@ class Model(ABC):
     one_class: ClassVar[bool] = False  # fitted on bona fide examples alone
     quick: ClassVar[bool] = False  # fits in seconds with no `validation`: may be cross-validated
     needs: Mapping[str, int]  # frames of each channel; scoring starts as soon as they are in
-    parts: Sequence["Detector"] = ()  # the detectors that it asks; each may be assessed earlier
 
     def __init__(self, settings: Any, weights: Weights) -> None:
         self.settings = settings

@@ -12,11 +12,12 @@ from typing import Any
 
 from pad.data.audit import audit
 from pad.data.splits import census, hold_out, split
-from pad.detector import Card, Detector, marks
+from pad.detector import Detector
 from pad.metrics.curve import Curve, threshold_at_bpcer
 from pad.metrics.rates import measure
 from pad.metrics.scores import Scores
 from pad.model import Training, model_class
+from pad.modelfile import Card, marks
 from pad.sample import Example, NoAnswer, Sample
 from pad.scoring import Outcome, labelled, score_examples
 from pad.settings import checked_settings
@@ -170,7 +171,7 @@ def finish(
     else:
         threshold = Curve.of(bona_fide, attacks).equal_error_threshold()
 
-    parts = [part.card for part in detector.model.parts]
+    parts = [part.card for part in detector.parts]
     origins = {origin for card in [detector.card, *parts] for origin in card.origins}
     notes = [*detector.card.notes, *notes, *(f"{c.kind}: {n}" for c in parts for n in c.notes)]
     aim = f"BPCER {bpcer:.2%}" if bpcer else "the equal error point"
@@ -182,7 +183,7 @@ def finish(
         "notes": list(dict.fromkeys(notes)),
     }
     card = Card.model_validate(detector.card.model_dump() | changes)
-    seen = detector.seen.union(*(part.seen for part in detector.model.parts))
+    seen = detector.seen.union(*(part.seen for part in detector.parts))
     return Detector(card, detector.model.weights, seen)
 
 

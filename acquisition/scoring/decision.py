@@ -45,7 +45,7 @@ class Scorer:
     def _assess(self, sample: Sample, future: Future[Answer]) -> None:
         try:
             # A fusion's members in the order in which their frames come, so none waits for another.
-            parts = self.detector.model.parts
+            parts = self.detector.parts
             for part in sorted(parts, key=lambda part: max(part.model.needs.values())):
                 part.assess(sample)
             future.set_result(self.detector.assess(sample))

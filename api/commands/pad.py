@@ -125,9 +125,10 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Score labelled data, and write a bob.pad score file."""
-    from pad.detector import Detector, write_whole
+    from pad.detector import Detector
     from pad.scoring import score_data
     from pad.training import caveats
+    from swirbox.files import write_whole
     from swirbox.workers import Workers
 
     detector = Detector.load(model)

@@ -15,7 +15,7 @@ from api.access import ADMIN, OPERATOR, TheService
 from api.limits import upload
 from api.routes.jobs import JobView
 from api.views import Page, View
-from pad.detector import Card
+from pad.modelfile import Card
 from swirbox.strict import Strict
 
 MAX_MODEL_BYTES = 512 << 20

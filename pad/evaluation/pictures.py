@@ -13,10 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pad.data.splits import lot
-from pad.detector import Detector, write_whole
+from pad.detector import Detector
 from pad.evaluation.grid import Cell
 from pad.evaluation.protocols import Partition
 from pad.sample import Example, Image, NoAnswer
+from swirbox.files import write_whole
 from swirbox.workers.payload import as_in_a_worker
 
 WORST = 3  # mistakes of each class

@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from pad.detector import Card, Detector
+from pad.detector import Detector, Ensemble
 from pad.metrics.curve import Floats
 from pad.metrics.scores import Scores
-from pad.model import Model, ModelSettings, Training, Weights, kinds
+from pad.model import ModelSettings, Training, Weights, kinds
+from pad.modelfile import Card
 from pad.sample import Example, Image, NoAnswer, Sample
 from pad.settings import checked_settings, parse_settings
 from pad.training import Recipe, finish, fit
@@ -45,7 +46,7 @@ class FusionSettings(ModelSettings):
         return self
 
 
-class Fusion(Model):
+class Fusion(Ensemble):
     """From 0 to 1. If a member has no answer, neither has the fusion."""
 
     Settings = FusionSettings
@@ -118,7 +119,7 @@ def fuse(
     settings: FusionSettings, members: Sequence[Detector], scores: Floats, training: Training
 ) -> Weights:
     """Join trained members, given their scores (examples, members) on the validation examples."""
-    if any(member.model.parts for member in members):
+    if any(member.parts for member in members):
         raise ValueError("a fusion cannot be a member of a fusion")
     answered = ~np.isnan(scores).any(1)
     bona_fide = np.array([example.bona_fide for example in training.validation])[answered]
@@ -138,14 +139,13 @@ def fuse(
 
     packed = {"calibration": calibration, "weights": weights}
     for index, member in enumerate(members):
-        packed[f"{index}.card"] = np.frombuffer(member.card.model_dump_json().encode(), np.uint8)
+        packed[f"{index}.card"] = np.frombuffer(member.card_json, np.uint8)
         packed |= {f"{index}/{name}": array for name, array in member.model.weights.items()}
     return packed
 
 
 def _unpack(weights: Weights, index: int) -> Detector:
-    card = Card.model_validate_json(weights[f"{index}.card"].tobytes())
-    if card.kind == "fusion":
+    if Card.read(card := weights[f"{index}.card"].tobytes()).kind == "fusion":
         raise ValueError("a fusion cannot be a member of a fusion")
     prefix = f"{index}/"
     own = [name for name in weights if name.startswith(prefix)]

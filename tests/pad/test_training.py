@@ -1,4 +1,6 @@
+import hashlib
 import io
+import re
 import zipfile
 from dataclasses import replace
 from functools import partial
@@ -8,6 +10,7 @@ import pytest
 
 from pad.detector import Detector
 from pad.metrics.rates import measure
+from pad.modelfile import ModelFile
 from pad.sample import Sample
 from pad.scoring import labelled, score_examples
 from pad.settings import parse_settings
@@ -76,6 +79,48 @@ def test_a_damaged_file_or_one_with_a_pickle_is_refused():
     for bad in data[:-30], data.replace(b"left", b"lfet"), file.getvalue():
         with pytest.raises(ValueError, match="not a usable model file"):
             Detector.from_bytes(bad)
+
+
+def repacked(data, method=zipfile.ZIP_DEFLATED, **changed):
+    file = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(file, "w", method) as new:
+        for name in old.namelist():
+            new.writestr(name, changed.get(name.split(".")[0]) or old.read(name))
+    return file.getvalue()
+
+
+def with_header_field(data, offset, value):
+    """In each entry of the ZIP's directory."""
+    entry = rb"(PK\x01\x02.{%d}).{%d}" % (offset - 4, len(value))
+    return re.sub(entry, lambda found: found[1] + value, data, flags=re.DOTALL)
+
+
+def test_a_file_that_would_cost_much_or_cannot_be_unpacked_is_refused_by_name():
+    data = train("left", toys.examples()).to_bytes()
+    bomb = repacked(data, seen=bytes(40 << 20))
+    for bad, cause in [
+        (bomb, "unpacks to 40 MiB"),
+        (with_header_field(bomb, 24, (8).to_bytes(4, "little")), "Bad CRC"),  # it lies of its size
+        (with_header_field(data, 8, b"\x01\x00"), "encrypted"),
+        (with_header_field(data, 10, b"\x09\x00"), "deflate64"),
+        (repacked(data, card=b'{"format_version": 3}'), "format 3, from a newer swirbox"),
+        (repacked(data, card=b"[" * 100_000), "recursion"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            ModelFile.from_bytes(bad)
+
+
+def test_a_version_rests_on_the_stored_card_whatever_fields_swirbox_knows():
+    detector = train("left", toys.examples(), source='a " b')
+    compact = detector.card.model_dump_json(exclude={"notes"}).encode()
+    spaced = detector.card.model_dump_json(exclude={"notes"}, indent=4).encode()
+    one, other, edited = (
+        ModelFile.from_bytes(repacked(detector.to_bytes(), card=card))
+        for card in (compact, spaced, compact.replace(b'" b', b'"b'))
+    )
+    digest = hashlib.sha256(compact + b"offset" + detector.weights["offset"].tobytes())
+    assert one.version == other.version == digest.hexdigest()[:12] != edited.version
+    assert ModelFile.from_bytes(other.to_bytes()).version == one.version
 
 
 def test_an_answer_is_worked_out_once_but_missing_frames_are_asked_for_again():
