@@ -33,14 +33,7 @@ class Detector(ModelFile):
         self.parts = self.model.parts if isinstance(self.model, Ensemble) else ()
 
     def view(self, sample: Sample) -> Sample:
-        """A model has learnt how the light falls, so it must see frames as it saw them then."""
-        if self.parts:
-            return sample
-        if not self.card.flat_field:
-            return sample.plain or sample
-        if not sample.plain:
-            raise NoAnswer("it was fitted on calibrated captures: run `swirbox calibrate`")
-        return sample
+        return sample if self.parts else self.card.view(sample)
 
     def assess(self, sample: Sample) -> Answer:
         """Worked out once for each sample, however many ask and from whichever threads."""

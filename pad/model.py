@@ -8,10 +8,11 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from pad.modelfile import Weights as Weights
-from pad.sample import Example, Image, NoAnswer, Sample
+from pad.sample import Channel, Correction, Example, Image, Mask, NoAnswer, Sample
 from swirbox.progress import Track, untracked
 from swirbox.strict import Strict
 from swirbox.workers import HERE, Workers
@@ -35,6 +36,9 @@ class Training:
     notes: list[str] = field(default_factory=list)  # what the model file and reports must say
     workers: Workers = HERE
     kept: dict[tuple[str, str], Any] | None = None  # what the fits of a cross-validation share
+    frames: Mapping[str, int] = field(default_factory=dict)  # of each channel, in every example
+    channels: Mapping[str, Channel] = field(default_factory=dict)  # the lit ones
+    correction: Correction = "plain"
 
     def map(
         self, work: Callable[[Example], T], label: str, reuse: bool = False
@@ -80,6 +84,11 @@ class Model(ABC):
     def fit(cls, settings: Any, training: Training) -> Weights:
         """Learn the arrays that the model file will hold."""
 
+    @classmethod
+    def files(cls, settings: Any) -> list[Path]:
+        """Those that `fit` reads besides the data. When one changes, saved work is stale."""
+        return []
+
     @abstractmethod
     def score(self, sample: Sample) -> float:
         """Higher means bona fide. Raises `NoAnswer` if it cannot tell. Called from any thread."""
@@ -87,6 +96,10 @@ class Model(ABC):
     def heatmap(self, sample: Sample) -> Image | None:
         """Where on the finger it sees an attack (higher is worse), if it can tell."""
         return None
+
+    def coverage(self, sample: Sample) -> Mask:
+        """The part of the region that the score vouches for, at any resolution."""
+        return np.ones((1, 1), bool)
 
     def features(self, sample: Sample) -> NDArray[Any] | None:
         """The vector that it classifies, if it has one, for the report's t-SNE."""

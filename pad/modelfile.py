@@ -11,14 +11,15 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, FiniteFloat, ValidationError
+from pydantic import BaseModel, FiniteFloat, ValidationError, model_validator
 
-from pad.sample import Example
+from pad.sample import CORRECTIONS, Channel, Correction, Example, NoAnswer, Sample
+from swirbox.errors import some
 from swirbox.files import write_whole
 from swirbox.origin import Origin
 from swirbox.strict import faults
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MARK_BYTES = 8
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_RECORD_BYTES = 16 << 20  # of each member that is not an array
@@ -30,15 +31,38 @@ Marks = frozenset[bytes]
 
 
 class Card(BaseModel):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     kind: str
     settings: dict[str, Any]
     origins: list[Origin]  # of all the data that it was fitted on
     threshold: FiniteFloat  # a score at or above it is bona fide
-    flat_field: bool = False  # whether it was fitted on flat-fielded captures
+    correction: Correction = "plain"  # that of the frames which it was fitted on
+    channels: dict[str, Channel] = {}  # those that it reads, as they were taken
+    boxes: list[str] = []  # the only ones that it suits, unless it was fitted on reflectance
     data: dict[str, Any] = {}  # where the data came from, and how much there was
     validation: dict[str, Any] = {}
     notes: list[str] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, fields: Any) -> Any:
+        flat_field = isinstance(fields, dict) and fields.get("flat_field")
+        return fields | {"correction": "flat_field"} if flat_field else fields
+
+    def view(self, sample: Sample) -> Sample:
+        """The sample as the model saw its training data; or `NoAnswer`, with the difference."""
+        for name, fitted in self.channels.items():
+            if difference := fitted.difference(sample.channels.get(name, fitted)):
+                raise NoAnswer(
+                    f"the model was fitted on {name} {difference[0]}, and this capture has it "
+                    f"{difference[1]}"
+                )
+        if self.boxes and sample.box and sample.box not in self.boxes:
+            raise NoAnswer(
+                f"the model was fitted on another box's captures ({some(self.boxes)}), which were "
+                f"{CORRECTIONS[self.correction]}: train one on captures from a calibrated box"
+            )
+        return sample.view(self.correction)
 
     @classmethod
     def read(cls, text: bytes) -> Self:
@@ -65,18 +89,34 @@ def marks(examples: Iterable[Example]) -> Marks:
 class ModelFile:
     """NumPy's .npz, with the card as JSON beside the arrays."""
 
-    def __init__(self, card: Card | bytes, weights: Weights, seen: Marks = frozenset()) -> None:
+    def __init__(
+        self,
+        card: Card | bytes,
+        weights: Weights,
+        seen: Marks = frozenset(),
+        held_out: Marks = frozenset(),
+    ) -> None:
         """A card that was read from a file is given as its bytes, on which the version rests."""
-        self.card_json = (
-            card if isinstance(card, bytes) else card.model_dump_json(indent=1).encode()
-        )
-        self.card = Card.read(self.card_json)
         self.weights = weights
         self.seen = seen  # the examples that it was fitted on
-        digest = hashlib.sha256(_SPACE_OUTSIDE_STRINGS.sub(rb"\1", self.card_json))
-        for name in sorted(weights):
-            digest.update(name.encode() + weights[name].tobytes())
+        self.held_out = held_out  # the others, which set its threshold
+        self._set_card(card)
+
+    def _set_card(self, card: Card | bytes) -> None:
+        text = card if isinstance(card, bytes) else card.model_dump_json(indent=1).encode()
+        self.card_json, self.card = text, Card.read(text)
+        digest = hashlib.sha256(_SPACE_OUTSIDE_STRINGS.sub(rb"\1", text))
+        for name in sorted(self.weights):
+            digest.update(name.encode() + self.weights[name].tobytes())
         self.version = digest.hexdigest()[:12]
+
+    def revised(self, **changes: Any) -> Self:
+        """The same model with these fields of its card changed, and so of a new version."""
+        revised = object.__new__(type(self))
+        vars(revised).update(vars(self))  # not `copy`, which would build the model again
+        fields = self.card.model_dump() | changes | {"format_version": FORMAT_VERSION}
+        revised._set_card(Card.model_validate(fields))
+        return revised
 
     def knows(self, capture_id: str) -> bool:
         """Whether it was fitted on that capture."""
@@ -88,13 +128,14 @@ class ModelFile:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process builds the model afresh: a runtime's session cannot be pickled."""
-        return type(self), (self.card_json, dict(self.weights), self.seen)
+        return type(self), (self.card_json, dict(self.weights), self.seen, self.held_out)
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()
         with zipfile.ZipFile(file, "w") as archive:
             archive.writestr(zipfile.ZipInfo("card.json"), self.card_json)
-            archive.writestr(zipfile.ZipInfo("seen.bin"), b"".join(sorted(self.seen)))
+            for name, examples in ("seen.bin", self.seen), ("held_out.bin", self.held_out):
+                archive.writestr(zipfile.ZipInfo(name), b"".join(sorted(examples)))
             for name, array in self.weights.items():
                 with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                     np.save(member, array, allow_pickle=False)
@@ -113,7 +154,8 @@ class ModelFile:
                     for name in archive.namelist()
                     if name.endswith(".npy")
                 }
-                return cls(card, weights, _marks(archive, "seen.bin"))
+                seen, held_out = _marks(archive, "seen.bin"), _marks(archive, "held_out.bin")
+            return cls(card, weights, seen, held_out)
         except Exception as error:  # three parsers and a plug-in, with no narrower base in common
             raise ValueError(f"not a usable model file: {error}") from error
 
@@ -149,4 +191,5 @@ def _record(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _marks(archive: zipfile.ZipFile, name: str) -> Marks:
-    return frozenset(np.frombuffer(_record(archive, name), f"V{MARK_BYTES}").tolist())
+    data = _record(archive, name) if name in archive.namelist() else b""  # format 1 has only one
+    return frozenset(np.frombuffer(data, f"V{MARK_BYTES}").tolist())

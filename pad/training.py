@@ -5,7 +5,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,9 +18,10 @@ from pad.metrics.rates import measure
 from pad.metrics.scores import Scores
 from pad.model import Training, model_class
 from pad.modelfile import Card, marks
-from pad.sample import Example, NoAnswer, Sample
+from pad.sample import CORRECTIONS, Example, NoAnswer
 from pad.scoring import Outcome, labelled, score_examples
 from pad.settings import checked_settings
+from pad.survey import Survey
 from swirbox.progress import Track, untracked
 from swirbox.workers import HERE, Workers
 
@@ -86,17 +87,25 @@ def train(
     if folds > 1 and not quick:
         raise ValueError(f"{kind} needs validation data of its own, so it cannot use folds")
 
+    survey = Survey.of(usable, workers)
     with tempfile.TemporaryDirectory(prefix="swirbox-") as scratch:
-        workdir = workdir or Path(scratch)
+        fit_on = partial(
+            fit, recipe, workdir=workdir or Path(scratch), track=track, workers=workers,
+            survey=survey, kept={} if folds > 1 else None,
+        )  # fmt: skip
         if folds > 1:
-            detector, scores = _cross_validate(recipe, usable, folds, workdir, track, workers)
+            parts = [part for part in split(usable, [1 / folds] * folds, seed) if part]
+            validation, outcomes = [example for part in parts for example in part], []
+            for part in parts:
+                rest = [example for other in parts if other is not part for example in other]
+                outcomes += score_examples(fit_on(rest, None), part, track, workers)
+            detector = fit_on(validation, None)
         else:
-            fitting, validation = hold_out(usable, seed)
-            detector = fit(recipe, fitting, validation, workdir, track, workers)
+            parts = fitting, validation = hold_out(usable, seed)
+            detector = fit_on(fitting, validation)
             outcomes = score_examples(detector, validation, track, workers)
-            scores = held_out_scores(validation, outcomes)
     method = "out-of-fold" if folds > 1 else "held-out"
-    return finish(recipe, detector, scores, method, checked.warnings)
+    return finish(recipe, detector, held_out_scores(validation, outcomes), method, checked.warnings)
 
 
 def fit(
@@ -106,11 +115,12 @@ def fit(
     workdir: Path,
     track: Track = untracked,
     workers: Workers = HERE,
-    kept: dict[bool, dict[Any, Any]] | None = None,
+    survey: Survey | None = None,
+    kept: dict[Any, Any] | None = None,
 ) -> Detector:
     """A detector that scores, but has no threshold until `finish` gives it one.
 
-    `kept` is passed from fit to fit: each `Training.kept`, with the flat field and without.
+    The fits of a cross-validation share one `survey`, and `kept` for `Training.map`.
     """
     examples, others = recipe.relevant(examples), recipe.relevant(validation or [])
     _require_classes(recipe, examples, "the training subjects' part of the data")
@@ -122,29 +132,35 @@ def fit(
     if fitted.exists():
         return Detector.load(fitted)
     folder.mkdir(parents=True, exist_ok=True)
+    survey = survey or Survey.of([*examples, *others], workers)
+    training = Training(
+        survey.view(examples), survey.view(others), folder, recipe.seed, track, [*survey.notes],
+        workers, kept, survey.frames, survey.channels, survey.correction,
+    )  # fmt: skip
     try:
-        flat_field = all(workers.map(_is_flat_fielded, [*examples, *others]))
-        if not flat_field:  # or a model could learn which captures were calibrated
-            examples, others = _plain(examples), _plain(others)
-        shared = None if kept is None else kept.setdefault(flat_field, {})
-        training = Training(examples, others, folder, recipe.seed, track, [], workers, shared)
         weights = model_class(recipe.kind).fit(settings, training)
     except NoAnswer as error:
         raise ValueError(f"{recipe.kind} cannot be trained on this data: {error}") from error
-    detector = Detector(describe(recipe, training, flat_field), weights, marks(examples))
+    detector = Detector(describe(recipe, training), weights, marks(examples), marks(others))
+    survey.require_alike(needs := detector.model.needs)
+    taken = {
+        "correction": survey.correction,
+        "channels": {name: survey.channels[name] for name in needs if name in survey.channels},
+        "boxes": [] if survey.correction == "reflectance" else survey.boxes,
+    }
+    detector = detector.revised(**taken)
     detector.save(fitted)
     shutil.rmtree(folder)
     return detector
 
 
-def describe(recipe: Recipe, training: Training, flat_field: bool = False) -> Card:
+def describe(recipe: Recipe, training: Training) -> Card:
     everything = [*training.examples, *training.validation]
     return Card(
         kind=recipe.kind,
         settings=checked_settings(recipe.kind, recipe.settings).model_dump(mode="json"),
         origins=sorted({example.origin for example in everything}),
         threshold=0,
-        flat_field=flat_field,
         data={
             "source": recipe.source,
             "seed": recipe.seed,
@@ -178,13 +194,13 @@ def finish(
     changes = {
         "threshold": threshold,
         "origins": sorted(origins),
-        "flat_field": any(card.flat_field for card in parts or [detector.card]),
+        **_as_its_parts(parts),
         "validation": {"method": method, "aim": aim, **measure(scores, threshold)},
         "notes": list(dict.fromkeys(notes)),
     }
-    card = Card.model_validate(detector.card.model_dump() | changes)
-    seen = detector.seen.union(*(part.seen for part in detector.parts))
-    return Detector(card, detector.model.weights, seen)
+    finished = detector.revised(**changes)
+    finished.seen = detector.seen.union(*(part.seen for part in detector.parts))
+    return finished
 
 
 def caveats(origins: Sequence[str]) -> list[str]:
@@ -200,37 +216,15 @@ def held_out_scores(examples: Sequence[Example], outcomes: Sequence[Outcome]) ->
     return labelled(examples, outcomes)
 
 
-def _is_flat_fielded(example: Example) -> bool:
-    return example.load().plain is not None
-
-
-def _plain(examples: Sequence[Example]) -> list[Example]:
-    return [replace(example, load=partial(_load_plain, example)) for example in examples]
-
-
-def _load_plain(example: Example) -> Sample:
-    sample = example.load()
-    return sample.plain or sample
-
-
-def _cross_validate(
-    recipe: Recipe,
-    examples: Sequence[Example],
-    folds: int,
-    workdir: Path,
-    track: Track,
-    workers: Workers,
-) -> tuple[Detector, Scores]:
-    parts = [part for part in split(examples, [1 / folds] * folds, recipe.seed) if part]
-    fit_on = partial(
-        fit, recipe, validation=None, workdir=workdir, track=track, workers=workers, kept={}
-    )
-    outcomes = []
-    for part in parts:
-        rest = [example for other in parts if other is not part for example in other]
-        outcomes += score_examples(fit_on(rest), part, track, workers)
-    examples = [example for part in parts for example in part]
-    return fit_on(examples), held_out_scores(examples, outcomes)
+def _as_its_parts(parts: Sequence[Card]) -> dict[str, Any]:
+    """For whoever reads a fusion's card. Each member checks a capture against its own."""
+    if not parts:
+        return {}
+    return {
+        "correction": max((card.correction for card in parts), key=list(CORRECTIONS).index),
+        "channels": {name: channel for card in parts for name, channel in card.channels.items()},
+        "boxes": sorted({box for card in parts for box in card.boxes}),
+    }
 
 
 def _require_classes(recipe: Recipe, examples: Sequence[Example], where: str) -> None:

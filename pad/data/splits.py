@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from pad.sample import Example
+from swirbox.errors import some
 
 VALIDATION_SHARE = 0.2
 
@@ -57,6 +58,21 @@ def split(examples: Sequence[Example], shares: Sequence[float], seed: int) -> li
 def hold_out(examples: Sequence[Example], seed: int) -> list[list[Example]]:
     """Examples to fit on, and other subjects' to set the threshold on."""
     return split(examples, [1 - VALIDATION_SHARE, VALIDATION_SHARE], seed)
+
+
+def crossings(parts: Mapping[str, Sequence[Example]]) -> list[str]:
+    """An attack goes with its donor. A warning if its presenter is then on another side too."""
+    sides: dict[str, set[str]] = defaultdict(set)
+    for name, part in parts.items():
+        for example in part:
+            for person in filter(None, [example.subject, example.presenter]):
+                sides[person].add(name)
+    crossing = [e.id for part in parts.values() for e in part if len(sides[e.presenter or ""]) > 1]
+    warning = (
+        f"{len(crossing)} attack(s) lie in their donor's set, and were presented by someone who "
+        f"is in another set too: {some(crossing, 3)}. A model may have learnt that person's skin."
+    )
+    return [warning] if crossing else []
 
 
 def census(examples: Sequence[Example]) -> dict[str, int]:

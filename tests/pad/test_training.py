@@ -11,7 +11,7 @@ import pytest
 from pad.detector import Detector
 from pad.metrics.rates import measure
 from pad.modelfile import ModelFile
-from pad.sample import Sample
+from pad.sample import Channel, Sample
 from pad.scoring import labelled, score_examples
 from pad.settings import parse_settings
 from pad.training import train
@@ -134,24 +134,71 @@ def test_an_answer_is_worked_out_once_but_missing_frames_are_asked_for_again():
     assert toys.SCORED == ["left"]
 
 
-def flat_fielded(load):
-    sample = toys.sample(50, 50)
-    sample.plain = load()
+def taken(load, corrections=(), box="", **changes):
+    """Each correction adds 50 to the pixels. `changes` are to how the left channel was taken."""
+    plain, laser = load(), Channel(1310, True, (4, 4), 4000, 10_000)
+    channels = {"left": replace(laser, **changes), "right": Channel()}
+    sample = None
+    for level, correction in enumerate(["plain", *corrections]):
+        read = partial(lambda level, *asked: plain.read(*asked) + 50 * level, level)
+        sample = Sample(plain.frames, read, channels, correction, sample, box)
     return sample
 
 
-def test_a_model_sees_the_flat_field_only_if_all_its_training_data_had_it():
-    examples = toys.examples()
-    calibrated = [replace(e, load=partial(flat_fielded, e.load)) for e in examples]
-    new = flat_fielded(partial(toys.sample, 1, 1))
+def all_taken(examples, *corrections, **how):
+    return [replace(e, load=partial(taken, e.load, corrections, **how)) for e in examples]
 
-    mixed = train("left", examples[:1] + calibrated[1:])
+
+ONES = partial(toys.sample, 1, 1)
+CALIBRATED = "flat_field", "reflectance"
+
+
+def test_a_model_sees_the_best_correction_that_all_its_training_data_had():
+    examples = toys.examples()
+    calibrated = all_taken(examples, *CALIBRATED, box="A")
+    new = taken(ONES, CALIBRATED, "A")
+
+    mixed = train("left", all_taken(examples[:1], box="A") + calibrated[1:])
     assert all(e.load().read("left").max() < 10 for e in toys.FITS[0][1].examples)
     assert mixed.assess(new).score == 101
+    assert "Of 180 captures, 1 are not calibrated" in mixed.card.notes[0]
+    assert "another box" in mixed.assess(taken(ONES, CALIBRATED, "B")).reason
 
-    flat = train("left", calibrated)
-    assert flat.assess(new).score == 150
-    assert "swirbox calibrate" in flat.assess(new.plain).reason
+    assert train("left", all_taken(examples, "flat_field")).assess(new).score == 151
+
+    best = Detector.from_bytes(train("left", calibrated).to_bytes())
+    assert best.assess(new).score == best.assess(taken(ONES, CALIBRATED, "B")).score == 201
+    assert "swirbox calibrate" in best.assess(new.simpler).reason
+
+
+@pytest.mark.parametrize(
+    ("change", "fitted", "found"),
+    [
+        ({"on_us": 500}, "on for 4000 us", "on for 500 us"),
+        ({"period_us": 20_000}, "every 10000 us", "every 20000 us"),
+        ({"size": (4, 6)}, "4 x 4 pixels", "6 x 4 pixels"),
+        ({"wavelength_nm": 1550}, "at 1310 nm", "at 1550 nm"),
+        ({"laser": False}, "from a laser", "from an LED"),
+    ],
+)
+def test_a_capture_taken_otherwise_gets_no_answer_and_a_mixture_is_named(change, fitted, found):
+    examples = toys.examples(10)
+    detector = Detector.from_bytes(train("left", all_taken(examples)).to_bytes())
+    assert detector.assess(taken(ONES, period_us=10_100)).score == 101
+    assert re.search(f"left .*{fitted}, .*{found}", detector.assess(taken(ONES, **change)).reason)
+
+    mixture = all_taken(examples[:1], **change) + all_taken(examples[1:])
+    with pytest.raises(ValueError, match=rf"1 \(0-0-0\) have left .*{found}, .*{fitted}"):
+        train("left", mixture)
+    assert list(train("right", mixture).card.channels) == ["right"]
+
+
+def test_a_kind_that_reads_a_channel_which_some_examples_lack_is_stopped_at_once(monkeypatch):
+    examples = toys.examples(10)
+    lacking = partial(Sample.of, {"right": np.zeros((1, 4, 4))})
+    monkeypatch.setattr(toys.Left, "fit", lambda _, given: given.examples[0].load().read("left"))
+    with pytest.raises(ValueError, match=r"1 \(0-9-5\) lack left"):
+        train("left", [*examples[:-1], replace(examples[-1], load=lacking)])
 
 
 def test_the_folds_of_a_quick_model_measure_each_example_once(monkeypatch):
