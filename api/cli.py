@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from api.commands import box, firmware, pad, serve, simulate, store, token, transfer
+from api.commands import box, firmware, keys, pad, serve, simulate, store, token, transfer
 from devices.errors import DeviceError
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app.command()(transfer.export)
 app.command("import")(transfer.import_)
 app.command()(transfer.replay)
 app.add_typer(token.app, name="token")
+app.add_typer(keys.app, name="key")
 app.add_typer(simulate.app, name="simulate")
 app.add_typer(pad.app, name="pad")
 
