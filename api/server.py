@@ -1,7 +1,6 @@
 """The service's process: listens, says how to reach it, and stops in good order."""
 
 import signal
-import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -13,6 +12,7 @@ from acquisition.storage import tokens
 from acquisition.storage.outages import Unavailable
 from acquisition.storage.store import Store
 from api import logs
+from api.connections import Listener
 from api.service import Service, running
 from api.settings import Settings
 from api.signin import LIFETIME_S, SignIn
@@ -23,19 +23,21 @@ STOP_S = 10
 
 
 class Server(uvicorn.Server):
-    def __init__(self, service: Service, sign_in: SignIn | None) -> None:
+    def __init__(self, service: Service, sign_in: SignIn | None, listener: Listener) -> None:
         from api.app import create_app  # slow to import, so done while the box starts
 
         config = uvicorn.Config(
             create_app(service, sign_in),
             ssl_certfile=service.settings.tls_certificate,
             ssl_keyfile=service.settings.tls_key,
+            loop="asyncio",  # uvloop would accept connections behind the listener's back
             log_config=None,
             access_log=False,  # a URL can name a subject
             server_header=False,
             timeout_graceful_shutdown=STOP_S,
         )
         config.load()
+        config.loaded_app = listener.following(config.loaded_app)
         super().__init__(config)
         self._service = service
 
@@ -48,16 +50,13 @@ def serve(settings: Settings) -> None:
     logs.start()
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: sys.exit())  # unwinds, which turns everything off
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     with (
         running(settings) as service,
-        socket.create_server((settings.host, settings.port), family=family) as listener,
+        Listener(settings.host, settings.port) as listener,
         _start_token(service.store) if settings.simulate else nullcontext() as token,
     ):
-        # Inherited by each connection; without it a small answer can wait 40 ms for an ACK.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         sign_in = SignIn(token) if token else None
-        server = Server(service, sign_in)
+        server = Server(service, sign_in, listener)
         service.station.box.tried.wait(FIRST_START_S)
         print(_welcome(settings, listener.getsockname()[1], token, sign_in), flush=True)
         server.run([listener])
