@@ -1,14 +1,14 @@
 """The HTTP application."""
 
 from importlib.metadata import version
-from typing import Any
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from api.headers import SafeHeaders
 from api.limits import BodyLimit
-from api.problems import MEDIA_TYPE, Problem, handle_errors
+from api.openapi import Documented, problems
+from api.problems import handle_errors
 from api.routes import (
     analysis,
     box,
@@ -17,6 +17,7 @@ from api.routes import (
     erasures,
     exports,
     jobs,
+    keys,
     lists,
     live,
     models,
@@ -34,6 +35,7 @@ from api.signin import SignIn
 
 ROUTES = (
     capture,
+    keys,
     live,
     captures,
     subjects,
@@ -55,12 +57,10 @@ ROUTES = (
 
 
 def create_app(service: Service, sign_in: SignIn | None = None) -> FastAPI:
-    content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
-    refused: dict[str, Any] = {"description": "A problem document", "content": content}
-    app = FastAPI(
+    app = Documented(
         title="swirbox",
         version=version("swirbox"),
-        responses={"4XX": refused, "5XX": refused},
+        responses=problems(),
         docs_url=None,  # FastAPI's pages load from the internet
         redoc_url=None,
     )
@@ -72,6 +72,7 @@ def create_app(service: Service, sign_in: SignIn | None = None) -> FastAPI:
         allow_origins=service.settings.allowed_origins,
         allow_methods=["*"],
         allow_headers=["Authorization", "Idempotency-Key"],
+        allow_private_network=True,  # Chrome asks before a page may call a local address
         expose_headers=["Location", "Retry-After"],
     )
     app.add_middleware(SafeHeaders)

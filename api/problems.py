@@ -48,7 +48,13 @@ def problem(
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(Refusal)
     async def refused(_: Request, error: Refusal) -> JSONResponse:
-        return problem(STATUS.get(type(error), 422), error.code, error.message)
+        status = next((STATUS[kind] for kind in type(error).__mro__ if kind in STATUS), 422)
+        return problem(status, error.code, error.message)
+
+    @app.exception_handler(FileNotFoundError)
+    async def gone(_: Request, error: FileNotFoundError) -> JSONResponse:
+        log.warning("a request needed a file that is gone: %s", error)
+        return problem(404, "not_found", "the file has been erased, or is missing from the store")
 
     @app.exception_handler(TooOften)
     async def too_often(_: Request, error: TooOften) -> JSONResponse:

@@ -9,7 +9,7 @@ from api.app import ROUTES
 ROLES = "anyone", "kiosk", "operator", "admin"
 LEAST_ROLE = {
     "anyone": """
-        GET /health, POST /sign-in, GET /openapi.json
+        GET /health, GET /keys, GET /sign-in, POST /sign-in, GET /openapi.json
         GET /, GET /console, GET /kiosk, GET /docs, GET /report, GET /pages/{}
     """,
     "kiosk": """
