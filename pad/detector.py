@@ -10,6 +10,7 @@ from pad.modelfile import MARK_BYTES as MARK_BYTES
 from pad.modelfile import Card as Card
 from pad.modelfile import ModelFile
 from pad.modelfile import mark as mark
+from pad.modelfile import marks as marks
 from pad.sample import NoAnswer, Sample
 from swirbox.files import write_whole as write_whole
 
