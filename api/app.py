@@ -61,6 +61,7 @@ def create_app(service: Service, sign_in: SignIn | None = None) -> FastAPI:
         title="swirbox",
         version=version("swirbox"),
         responses=problems(),
+        generate_unique_id_function=lambda route: route.name,  # a generated client's method
         docs_url=None,  # FastAPI's pages load from the internet
         redoc_url=None,
     )
