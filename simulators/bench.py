@@ -15,12 +15,14 @@ from typing import Any
 
 from devices.camera import Pixels
 from devices.profile import Profile
-from devices.steps import Step
+from devices.steps import CLOCK_ERROR, Step
 from simulators.controller import SimulatedController
-from simulators.faults import Fault, Schedule
+from simulators.faults import LIGHT_FAULTS, PICTURE_FAULTS, Fault, Schedule, next_led
 from simulators.footage import Footage, Playback
 from simulators.scene import Presentation, Scene
 from simulators.sensor import Emitted, Sensor
+
+DIM = 0.75
 
 
 class Bench:
@@ -33,8 +35,9 @@ class Bench:
         self._profile = profile
         self._folder = tempfile.TemporaryDirectory(prefix="swirbox-", ignore_cleanup_errors=True)
         self._schedule = Schedule(profile)
-        self._dead: set[str] = set()
-        self._t_us = self._outputs = 0
+        self._broken: frozenset[Fault] = frozenset()  # replaced, as other threads read it
+        self._controller_us = self._outputs = 0
+        self._t_us = 0.0  # by the cameras' clocks, which are taken to be right
         self._playback: Playback | None = None
         self.present(Presentation())
         self._sensors = {n: Sensor(n, c, self._render) for n, c in profile.cameras.items()}
@@ -66,7 +69,7 @@ class Bench:
 
     def mend(self) -> None:
         self._schedule.clear()
-        self._dead = set()
+        self._broken = frozenset()
         self._controller.mend()
         for sensor in self._sensors.values():
             sensor.unplugged = False
@@ -76,7 +79,8 @@ class Bench:
             "presentation": self._presentation,
             "lights_on": self._lights_on(),
             "faults": list(self._schedule.waiting),
-            "dead_lights": sorted(self._dead),
+            "broken": sorted(self._broken, key=str),
+            "dead_lights": self._having("dead"),
             "unplugged": [name for name, sensor in self._sensors.items() if sensor.unplugged],
         }
 
@@ -99,11 +103,27 @@ class Bench:
     ) -> Pixels:
         if playback := self._playback:
             return playback.expose(camera, on_us)
+        on_us = {n: us * (DIM if n in self._having("dim") else 1) for n, us in on_us.items()}
         return self._scene.expose(camera, length_us, on_us, t_s)
 
+    def _having(self, fault: str) -> list[str]:
+        return sorted(broken.device for broken in self._broken if broken.fault == fault)
+
     def _lights_on(self) -> list[str]:
-        lights = self._profile.lights.items()
-        return [n for n, light in lights if self._outputs >> light.pin & 1 and n not in self._dead]
+        pins = {name: light.pin for name, light in self._profile.lights.items()}
+        for pair in {
+            frozenset([n, next_led(self._profile, n) or n]) for n in self._having("swapped_wires")
+        }:
+            one, other = pair
+            pins[one], pins[other] = pins[other], pins[one]
+        dead = self._having("dead")
+        return [name for name, pin in pins.items() if self._outputs >> pin & 1 and name not in dead]
+
+    def _clock_rate(self) -> float:
+        """How long one of the controller's seconds lasts."""
+        if self._playback:  # a recording keeps the pace at which it was taken
+            return 1
+        return 1 - CLOCK_ERROR if self._having("fast_clock") else 1
 
     def _starting(self, steps: Sequence[Step]) -> None:
         levels = [0, *(step.outputs for step in steps)]
@@ -113,22 +133,25 @@ class Bench:
         footage = self._footage
         self._playback = Playback(footage) if footage and lights <= footage.keys() else None
 
-    def _switch(self, t_us: int, outputs: int) -> None:
-        lights = self._lights_on()
+    def _switch(self, controller_us: int, outputs: int) -> None:
+        from_us = round(self._t_us)
+        self._t_us += (controller_us - self._controller_us) * self._clock_rate()
+        t_us, lights = round(self._t_us), self._lights_on()
         for sensor in self._sensors.values():
-            sensor.shine(lights, self._t_us, t_us)
+            sensor.shine(lights, from_us, t_us)
         rise = outputs & ~self._outputs
-        self._t_us, self._outputs = t_us, outputs
+        self._controller_us, self._outputs = controller_us, outputs
         if rise:
             due = [fault for fault in self._schedule.due(rise) if not self._strike(fault)]
             for name, sensor in self._sensors.items():
                 if rise >> self._profile.cameras[name].trigger_pin & 1:
-                    sensor.trigger(t_us, {fault.fault for fault in due if fault.device == name})
+                    faults = {f.fault for f in (*due, *self._broken) if f.device == name}
+                    sensor.trigger(t_us, faults)
 
     def _strike(self, fault: Fault) -> bool:
-        """Carry out a fault of a light or the controller. False for one of a camera."""
-        if fault.fault == "dead":
-            self._dead.add(fault.device)
+        """Carry out a lasting fault, or one of the controller. False for one of a single frame."""
+        if fault.fault in (*LIGHT_FAULTS, *PICTURE_FAULTS, "fast_clock"):
+            self._broken |= {Fault(fault.device, fault.fault)}
         elif fault.device == "controller":
             self._controller.inject(fault.fault)
         else:

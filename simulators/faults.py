@@ -18,7 +18,11 @@ CAMERA_FAULTS = (
     "hang",
     "crash",
 )
+# These last until they are mended.
+PICTURE_FAULTS = ("watermark", "trial_producer", "changed_gain", "flipped", "swapped", "low_clip")
+LIGHT_FAULTS = ("dead", "dim", "swapped_wires")
 MAX_WAITING = 100
+MAX_LOOK_FRAMES = 8
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,19 @@ class Fault:
 
 
 def possible_faults(profile: Profile) -> dict[str, list[str]]:
-    faults = {name: list(CAMERA_FAULTS) for name in profile.cameras}
-    faults["controller"] = list(CONTROLLER_FAULTS)
+    faults = {name: [*CAMERA_FAULTS, *PICTURE_FAULTS] for name in profile.cameras}
+    faults["controller"] = [*CONTROLLER_FAULTS, "fast_clock"]
     for light in profile.lights:
-        faults.setdefault(light, []).append("dead")
+        swap = ["swapped_wires"] if next_led(profile, light) else []
+        faults[light] = [*faults.get(light, ()), "dead", "dim", *swap]
     return faults
+
+
+def next_led(profile: Profile, name: str) -> str | None:
+    """The LED of the same camera whose wire is most easily taken for this one's."""
+    camera = profile.lights[name].camera
+    leds = [n for n, light in profile.lights.items() if light.camera == camera and not light.laser]
+    return leds[(leds.index(name) + 1) % len(leds)] if name in leds and len(leds) > 1 else None
 
 
 class Schedule:
@@ -69,8 +81,8 @@ class Schedule:
         lights = [x for x in self._profile.lights.values() if any(r >> x.pin & 1 for r in rises)]
         with self._lock:
             self._fuses = []
-            # One LED alone is a look for a finger or a preview, not a capture.
-            if len(lights) > 1 or any(light.laser for light in lights):
+            # A few frames under one light are a look for a finger or a test, not a capture.
+            if len(lights) > 1 or sum(map(bool, rises)) > MAX_LOOK_FRAMES:
                 for fault in self.waiting:
                     pins = self._pins(fault)
                     last = sum(bool(rise & pins) for rise in rises) - 1
@@ -85,7 +97,7 @@ class Schedule:
         return due
 
     def _pins(self, fault: Fault) -> int:
-        if fault.fault == "dead":
+        if fault.fault in LIGHT_FAULTS:
             return 1 << self._profile.lights[fault.device].pin
         cameras = self._profile.cameras.items()
         return sum(

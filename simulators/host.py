@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import threading
+import time
 from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Client, Connection
@@ -43,7 +44,7 @@ def simulated_rig(profile: Profile, port: str, cables: Path) -> Rig:
 
 def _report(cable: Connection, exposure_us: float | None) -> None:
     with suppress(ConnectionError):  # the bench may be the first to shut down
-        cable.send(exposure_us)
+        cable.send((exposure_us, time.monotonic()))
 
 
 def _relay(cable: Connection, camera: SimulatedCamera) -> None:

@@ -7,6 +7,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
@@ -14,16 +15,18 @@ from isal import isal_zlib
 
 from devices.camera import Pixels
 from devices.profile import CameraProfile
+from simulators.artefacts import spoil
 from simulators.camera import Shot
 
 HEARTBEAT_S = 3.0  # how long a GigE camera stays with an owner that has died
 LAST_ID = 65535
+TRIAL_S = 20  # for how long a trial producer leaves a stream unmarked
 
 Render = Callable[[str, float, Mapping[str, float], float], Pixels]
 
 
 class Emitted(NamedTuple):
-    """The truth about a frame, to hold stored ones against."""
+    """The truth about a frame, before any fault spoils it, to hold stored ones against."""
 
     lights: tuple[str, ...]
     t_us: int
@@ -50,6 +53,7 @@ class Sensor:
         self._reading, self._writing = threading.Lock(), threading.Lock()
         self._exposure_us: float | None = None  # None while triggers are ignored
         self._stream = 0  # grows when streaming stops: frames of an earlier one are not sent
+        self._stream_began_s = 0.0
         self._open: Exposure | None = None
         self._busy_until_us = 0.0
         self._claimed_until_s = 0.0
@@ -95,8 +99,10 @@ class Sensor:
         # The host reports before it starts the controller, so no trigger can overtake a report.
         with self._reading, suppress(EOFError, OSError):
             while self._cable and self._cable.poll():
-                self._exposure_us = self._cable.recv()
+                was, (self._exposure_us, at_s) = self._exposure_us, self._cable.recv()
                 self._stream += self._exposure_us is None
+                if was is None:
+                    self._stream_began_s = at_s
 
     def _read_out(self) -> None:
         while exposure := self._exposed.get():
@@ -121,6 +127,11 @@ class Sensor:
         t_us = exposure.start_us
         pixels = self._render(self._name, exposure.length_us, exposure.on_us, t_us / 1e6)
         self.emitted.append(Emitted(tuple(+exposure.on_us), t_us, isal_zlib.crc32(pixels)))
+        faults = exposure.faults
+        if "trial_producer" in faults and time.monotonic() > self._stream_began_s + TRIAL_S:
+            faults = faults | {"watermark"}
+        dark = partial(self._render, self._name, exposure.length_us, {}, t_us / 1e6 + 1e-3)
+        pixels = spoil(pixels, faults, 2**self._profile.bits - 1, dark)
         self._id = self._id % LAST_ID + 1
         return Shot(pixels, self._id, t_us)
 

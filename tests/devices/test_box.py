@@ -3,13 +3,14 @@
 from contextlib import closing, contextmanager
 from itertools import islice, pairwise
 
+import numpy as np
 import pytest
 from isal.isal_zlib import crc32
 
 from devices.box import Box
 from devices.errors import DeviceError, FrameError
 from devices.profile import load_profile
-from devices.sequence import load_plans
+from devices.sequence import Sequence, load_plans, make_plan, narrow
 from simulators import avr
 from simulators.faults import Fault
 from simulators.simulator import Simulator
@@ -80,6 +81,56 @@ def test_a_frame_that_cannot_be_proven_fails_the_run_and_not_the_next(
     assert caught.value.code == code
     assert_true_frames(simulator, box, PLANS["no_laser"])
     assert box.restarts == 0
+
+
+@pytest.fixture
+def simulator(bench):
+    yield bench[0]
+    bench[0].mend()
+
+
+def test_sequences_survive_a_fast_clock_and_one_at_the_limit_is_blamed(bench, simulator):
+    simulator.inject(Fault("controller", "fast_clock"), now=True)
+    assert_true_frames(*bench, PLANS["no_laser"])
+    channels = {"swir_dark": {"at_us": 0, "frames": 3, "period_us": 10_000}}
+    tight = make_plan("tight", Sequence(exposure_us={"swir": 4000}, channels=channels), PROFILE)
+    with pytest.raises(FrameError, match=r"Space the frames out.*clock.*needs 10100"):
+        list(bench[1].run(tight))
+
+
+def test_runs_back_to_back_keep_to_a_light_s_duty(bench):
+    simulator, box = bench
+    light = PROFILE.lights["swir_1300"].model_copy(update={"max_duty": 0.01, "duty_window_s": 0.5})
+    profile = PROFILE.model_copy(update={"lights": PROFILE.lights | {"swir_1300": light}})
+    plan = narrow(PLANS["default"], {"swir_1300": 1}, profile)
+    for _ in range(4):
+        list(box.run(plan))
+    shone = [(e.t_us, light.on_us) for e in simulator.emitted()["swir"][-8:] if e.lights]
+    assert len(shone) == 4 and light.duty(shone) <= 0.01
+
+
+def test_lasting_faults_change_the_picture_as_their_names_say(bench, simulator):
+    def pictures(device=None, fault=None):
+        simulator.mend()
+        if device:
+            simulator.inject(Fault(device, fault), now=True)
+        plan = narrow(PLANS["default"], {"swir_1300": 1, "swir_1450": 1}, PROFILE)
+        return [frame.pixels.astype(float) for _, frame in bench[1].run(plan)]
+
+    def lit(dark, bright, _):
+        return (bright - dark).mean()
+
+    def likeness(one, other):
+        return np.corrcoef(one.ravel(), other.ravel())[0, 1]
+
+    dark, *_ = sound = pictures()
+    assert lit(*pictures("swir_1300", "dim")) == pytest.approx(0.75 * lit(*sound), rel=0.02)
+    assert lit(*pictures("swir_1300", "swapped_wires")) < 0.3 * lit(*sound)
+    assert pictures("swir", "changed_gain")[0].mean() == pytest.approx(1.2 * dark.mean(), rel=0.01)
+    assert likeness(pictures("swir", "flipped")[0], dark[:, ::-1]) > 0.99
+    assert abs(likeness(pictures("swir", "swapped")[0], dark)) < 0.1
+    assert pictures("swir", "low_clip")[1].max() == 35_300
+    assert 0.001 < np.mean(pictures("swir", "watermark")[0] > dark + 9000) < 0.05
 
 
 def test_breaking_off_a_run_turns_the_lights_off(bench):
