@@ -16,7 +16,7 @@ import torch
 
 from pad.kinds.fusion import PRESETS
 from pad.kinds.networks import graph
-from pad.kinds.networks.export import export
+from pad.kinds.networks.export import export, in_int8
 from pad.kinds.networks.learning import Learner, untrained
 from pad.kinds.networks.models import Network
 from pad.kinds.networks.planes import BANDS, LASER
@@ -52,10 +52,12 @@ def eager_and_served(name: str, kind: type[Network]) -> tuple[Scorer, Scorer]:
         examples = [simulated(number) for number in range(20 if name in FUSION else 5)]
         training = Training(examples[4:], examples[:4], Path(folder))
         if name in FUSION:
-            net = Learner(kind, settings, training).run()
+            net = Learner(kind.architecture, planes, settings, training).run()
         else:
-            net = untrained(kind, settings, training)[0].eval()
-    served = kind(settings, {"graph": export(net, [planes.read(examples[0].load())])})
+            net = untrained(kind.architecture, planes, settings, training)[0].eval()
+    inputs = [planes.read(example.load()) for example in examples]
+    data = export(net, inputs[:1])
+    served = kind(settings, {"graph": in_int8(data, inputs) if "vgg" in name else data})
 
     @torch.inference_mode()
     def eager(sample: Sample) -> float:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pad.kinds.networks.backbones import VGG16_DEPTHS, VGG_WIDTHS, Backbone, Normalise, Residual
+from pad.kinds.networks.settings import Bands
 
 LATENT = 64
 MEMORY = 64
@@ -40,16 +41,19 @@ def build(
     frozen = backbone.frozen.requires_grad_(False)
     top = backbone.last_block, Head(backbone.channels)
     tuned = list(backbone.last_block.parameters())
-    if planes == 3:
+    if not isinstance(settings, Bands):
         return Net(nn.Sequential(brighten, frozen), nn.Sequential(*top), tuned)
-    return Net(brighten, nn.Sequential(_block_0(), frozen, *top), tuned)
+    return Net(brighten, nn.Sequential(_block_0(planes), frozen, *top), tuned)
 
 
-def _block_0() -> nn.Module:
+def _block_0(bands: int) -> nn.Module:
     """Starts as a false-colour picture, which a pretrained network can see from the first step."""
-    conv = nn.Conv2d(4, 3, 3, padding=1)
+    conv = nn.Conv2d(bands, 3, 3, padding=1)
     weight = torch.zeros_like(conv.weight)
-    weight[:, :, 1, 1] = torch.tensor([[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0.5, 0.5]])
+    for colour in range(3):  # each is the mean of a third of the bands
+        first = colour * bands // 3
+        last = max((colour + 1) * bands // 3, first + 1)
+        weight[colour, first:last, 1, 1] = 1 / (last - first)
     conv.load_state_dict({"weight": weight, "bias": torch.zeros(3)})
     return conv
 

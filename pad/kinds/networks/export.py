@@ -1,33 +1,37 @@
 """From a trained network to an ONNX graph that is known to agree with it."""
 
-import copy
 import logging
+import tempfile
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
+from torch import nn
 
 from pad.kinds.networks.graph import Graph
-from pad.kinds.networks.winograd import Winograd, suits
 from pad.sample import Image
 
 TOLERANCE = 1e-3  # of the largest evidence; rounding makes about 1e-5
+INT8_TOLERANCE = 0.05  # of how much the evidence varies from one example to the next
+
+Serialised = NDArray[np.uint8]
 
 
 @torch.no_grad()
-def export(net: nn.Module, inputs: Sequence[Image]) -> NDArray[np.uint8]:
+def export(net: nn.Module, inputs: Sequence[Image]) -> Serialised:
     """The graph of `net`, for one input at a time, checked on `inputs`."""
-    example = torch.from_numpy(inputs[0])[None]
     # The exporter warns of its own internals and of optional packages; the check below is the test.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            _with_winograd(net, example),
-            (example,),
+            net,
+            (torch.from_numpy(inputs[0])[None],),
             input_names=["planes"],
             output_names=["evidence"],
             dynamo=True,
@@ -51,14 +55,40 @@ def check(net: nn.Module, graph: Graph, inputs: Sequence[Image]) -> None:
             raise ValueError(f"the exported network differs from PyTorch's by {error:.3g}")
 
 
-def _with_winograd(net: nn.Module, example: Tensor) -> nn.Module:
-    net = copy.deepcopy(net)
-    shapes: dict[nn.Module, Any] = {}
-    with nn.modules.module.register_module_forward_pre_hook(
-        lambda module, given: shapes.update({module: given[0].shape})
-    ):
-        net(example)
-    for name, module in list(net.named_modules()):
-        if isinstance(module, nn.Conv2d) and suits(module, shapes[module]):
-            net.set_submodule(name, Winograd(module, *shapes[module][2:]))
-    return net.eval()
+def in_int8(data: Serialised, calibration: Sequence[Image]) -> Serialised:
+    """With every convolution but block 0 and the head in 8-bit integers."""
+    model = onnx.load_from_string(data.tobytes())
+    filters = {weight.name: weight.dims[0] for weight in model.graph.initializer if weight.dims}
+    narrow = [n.name for n in model.graph.node if n.op_type == "Conv" and filters[n.input[1]] <= 3]
+    batches = ({"planes": planes[None]} for planes in calibration)
+    logging.disable(logging.WARNING)  # its advice, on the root logger, is not for our users
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            quantize_static(
+                model,
+                file := Path(folder, "int8.onnx"),
+                SimpleNamespace(get_next=lambda: next(batches, None)),
+                QuantFormat.QOperator,
+                op_types_to_quantize=["Conv", "Relu", "MaxPool"],
+                nodes_to_exclude=narrow,
+                activation_type=QuantType.QUInt8,
+                per_channel=True,
+                # Without VNNI, two products are added in 16 bits. With weights of 7 bits that sum
+                # cannot saturate, so every processor computes the same integers.
+                reduce_range=True,
+            )
+            return np.fromfile(file, np.uint8)
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def deviation(exact: Serialised, rounded: Serialised, inputs: Sequence[Image]) -> float:
+    """How far rounding moves one example against the others, as a share of their spread.
+
+    What moves them all alike does no harm, as the threshold is set on the graph that is served.
+    """
+    before, after = (
+        np.array([graph.run(planes[None])["evidence"].mean() for planes in inputs])
+        for graph in map(Graph, (exact, rounded))
+    )
+    return float((after - before).std() / max(before.std(), 1e-9))

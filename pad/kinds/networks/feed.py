@@ -74,6 +74,11 @@ class Feed:
     def attacks(self) -> NDArray[np.bool_]:
         return np.array([not example.bona_fide for example in self.examples], bool)
 
+    def inputs(self, most: int, seed: int) -> list[Image]:
+        """The whole network's, for some examples of each class."""
+        order = balanced(self.attacks, np.random.default_rng(seed))
+        return [self.planes.read(self.examples[i].load()) for i in dict.fromkeys(order[:most])]
+
     def batch(self, indices: Iterable[int]) -> Tensor:
         arrays = [
             np.load(self._files[i]) if self._files[i].exists() else self._compute(self.examples[i])

@@ -11,40 +11,55 @@ from torch.nn import functional
 from pad.detector import write_whole
 from pad.kinds.networks.architectures import Net, build
 from pad.kinds.networks.backbones import PUBLISHED, load_backbone
-from pad.kinds.networks.export import export
+from pad.kinds.networks.export import INT8_TOLERANCE, deviation, export, in_int8
 from pad.kinds.networks.feed import Feed, balanced, survey
-from pad.kinds.networks.models import Network
+from pad.kinds.networks.memory import keep_freed_memory
+from pad.kinds.networks.planes import Planes
 from pad.model import Training, Weights
 from pad.sample import NoAnswer
 
 CHECKED = 8  # validation examples on which the exported graph must agree with PyTorch
+ROUNDED = 32  # examples that set the 8-bit scales, and others that show what those cost
+MAX_LOSS = 3  # times its batch's median: an autoencoder must not learn a mislabelled attack
 
 
-def learn(kind: type[Network], settings: Any, training: Training) -> Weights:
-    learner = Learner(kind, settings, training)
+def learn(architecture: str, planes: Planes, settings: Any, training: Training) -> Weights:
+    learner = Learner(architecture, planes, settings, training)
     net = learner.run()
-    planes = kind.planes(settings)
-    inputs = [planes.read(example.load()) for example in learner.validation.examples[:CHECKED]]
-    return {"graph": export(net, inputs), "validation_loss": np.array(learner.losses)}
+    held_out = learner.validation.inputs(ROUNDED, training.seed)
+    graph = export(net, held_out[:CHECKED])
+    if architecture.startswith("vgg") and settings.int8:  # the others gain nothing by it
+        rounded = in_int8(graph, learner.examples.inputs(ROUNDED, training.seed))
+        if (error := deviation(graph, rounded, held_out)) <= INT8_TOLERANCE:
+            graph = rounded
+        else:
+            training.notes.append(
+                f"Served in 32 bits, as 8 moved the held-out scores by {error:.0%} of their spread."
+            )
+    return {"graph": graph, "validation_loss": np.array(learner.losses)}
 
 
 def untrained(
-    kind: type[Network], settings: Any, training: Training
+    architecture: str, planes: Planes, settings: Any, training: Training
 ) -> tuple[Net, tuple[int, ...]]:
     """The network before its first step, and the height and width of its input."""
-    levels, size = survey(kind.planes(settings), training.examples, training.seed)
+    levels, size = survey(planes, training.examples, training.seed)
     torch.manual_seed(training.seed)
-    name = kind.architecture
-    backbone = load_backbone(name, settings, training.notes) if name in PUBLISHED else None
-    return build(name, settings, backbone, levels, size), size
+    pretrained = architecture in PUBLISHED
+    backbone = load_backbone(architecture, settings, training.notes) if pretrained else None
+    return build(architecture, settings, backbone, levels, size), size
 
 
 class Learner:
-    def __init__(self, kind: type[Network], settings: Any, training: Training) -> None:
-        self.kind, self.settings, self.training = kind, settings, training
+    def __init__(
+        self, architecture: str, planes: Planes, settings: Any, training: Training
+    ) -> None:
+        self.planes, self.settings, self.training = planes, settings, training
+        self.one_class = architecture == "autoencoder"
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         torch.backends.cudnn.deterministic = True
-        self.net, self.size = untrained(kind, settings, training)
+        keep_freed_memory()
+        self.net, self.size = untrained(architecture, planes, settings, training)
         self.net.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.examples = self._feed("training")
         self.validation = self._feed("validation")
@@ -79,11 +94,10 @@ class Learner:
     def _feed(self, part: str) -> Feed:
         training = self.training
         examples = training.examples if part == "training" else training.validation
-        planes = self.kind.planes(self.settings)
-        feed = Feed(planes, self.size, self.net.trunk, training.workdir / part)
+        feed = Feed(self.planes, self.size, self.net.trunk, training.workdir / part)
         feed.add(training.track(examples, f"Reading {part} examples"))
-        if set(feed.attacks) != ({False} if self.kind.one_class else {False, True}):
-            wanted = "bona fide alone" if self.kind.one_class else "of both classes"
+        if set(feed.attacks) != ({False} if self.one_class else {False, True}):
+            wanted = "bona fide alone" if self.one_class else "of both classes"
             raise NoAnswer(feed.skipped[0] if feed.skipped else f"{part} examples must be {wanted}")
         if feed.skipped:
             training.notes.append(
@@ -98,8 +112,8 @@ class Learner:
     def _loss(self, feed: Feed, indices: Any) -> Tensor:
         """Of each example."""
         evidence = self.net.body(feed.batch(indices).to(self.device)).mean((1, 2))
-        if self.kind.one_class:
-            return evidence
+        if self.one_class:
+            return evidence.minimum(MAX_LOSS * evidence.detach().median())
         attacks = torch.tensor([not feed.examples[i].bona_fide for i in indices]).to(evidence)
         return functional.binary_cross_entropy_with_logits(evidence, attacks, reduction="none")
 

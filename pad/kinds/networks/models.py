@@ -10,21 +10,28 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pad.kinds.networks.graph import Graph
-from pad.kinds.networks.planes import BANDS, LASER, Planes
+from pad.kinds.networks.planes import Planes
 from pad.kinds.networks.settings import (
     LaserScratchSettings,
     LaserStandInSettings,
     LaserVggSettings,
     LrcnSettings,
-    PretrainedSettings,
-    ScratchSettings,
-    StandInSettings,
-    VggSettings,
+    SwirPretrainedSettings,
+    SwirScratchSettings,
+    SwirStandInSettings,
+    SwirVggSettings,
 )
 from pad.model import Model, Training, Weights
 from pad.sample import Image, Sample
 
 TRAIN_EXTRA = ("torch", "onnx", "onnxscript", "safetensors", "huggingface_hub")
+
+
+def require_train_extra() -> None:
+    if missing := [name for name in TRAIN_EXTRA if not find_spec(name)]:
+        raise ValueError(
+            f"training a network needs {', '.join(missing)}: in a clone, pip install '.[train]'"
+        )
 
 
 class Network(Model):
@@ -39,17 +46,14 @@ class Network(Model):
 
     @classmethod
     def planes(cls, settings: Any) -> Planes:
-        return Planes(dict.fromkeys(BANDS, (0,)), settings.size)
+        return Planes(dict.fromkeys(settings.bands, (0,)), settings.size)
 
     @classmethod
     def fit(cls, settings: Any, training: Training) -> Weights:
-        if missing := [name for name in TRAIN_EXTRA if not find_spec(name)]:
-            raise ValueError(
-                f"training a network needs {', '.join(missing)}: in a clone, pip install '.[train]'"
-            )
+        require_train_extra()
         from pad.kinds.networks.learning import learn
 
-        return learn(cls, settings, training)
+        return learn(cls.architecture, cls.planes(settings), settings, training)
 
     @classmethod
     def score_of(cls, evidence: Image) -> float:
@@ -73,7 +77,7 @@ class Network(Model):
 class LaserNetwork(Network):
     @classmethod
     def planes(cls, settings: Any) -> Planes:
-        return Planes({LASER: settings.frames}, settings.size)
+        return Planes({settings.laser: settings.frames}, settings.size)
 
 
 class LaserLrcn(Network):
@@ -84,7 +88,7 @@ class LaserLrcn(Network):
 
     @classmethod
     def planes(cls, settings: Any) -> Planes:
-        return Planes({LASER: range(settings.length)}, settings.size)
+        return Planes({settings.laser: range(settings.length)}, settings.size)
 
 
 class LaserVgg16(LaserNetwork):
@@ -117,36 +121,36 @@ class LaserAutoencoder(LaserNetwork):
 
 
 class SwirVgg16(Network):
-    """VGG16 on a learnt mix of the four SWIR bands."""
+    """VGG16 on a learnt mix of the SWIR bands."""
 
-    Settings = VggSettings
+    Settings = SwirVggSettings
     architecture = "vgg16"
 
 
 class SwirVgg19(Network):
-    """VGG19 on a learnt mix of the four SWIR bands."""
+    """VGG19 on a learnt mix of the SWIR bands."""
 
-    Settings = StandInSettings
+    Settings = SwirStandInSettings
     architecture = "vgg19"
 
 
 class SwirVggFace(Network):
-    """VGGFace on a learnt mix of the four SWIR bands."""
+    """VGGFace on a learnt mix of the SWIR bands."""
 
-    Settings = StandInSettings
+    Settings = SwirStandInSettings
     architecture = "vggface"
 
 
 class SwirMobileNetV2(Network):
-    """Twelve blocks of MobileNetV2 on a learnt mix of the four SWIR bands."""
+    """Twelve blocks of MobileNetV2 on a learnt mix of the SWIR bands."""
 
-    Settings = PretrainedSettings
+    Settings = SwirPretrainedSettings
     architecture = "mobilenetv2"
 
 
 class SwirAutoencoder(Network):
-    """An autoencoder of the four SWIR bands of bona fide fingers."""
+    """An autoencoder of the SWIR bands of bona fide fingers."""
 
-    Settings = ScratchSettings
+    Settings = SwirScratchSettings
     architecture = "autoencoder"
     one_class = True

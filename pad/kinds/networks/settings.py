@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from pad.kinds.networks.planes import BANDS, LASER
 from pad.model import ModelSettings
 
 MIN_SIDE = 16  # the networks halve their input four times
@@ -20,12 +21,20 @@ class NetworkSettings(ModelSettings):
     learning_rate: float = Field(1e-3, gt=0, le=1)  # pretrained layers get a tenth
 
 
-class ThreeFrames(NetworkSettings):
+class Bands(NetworkSettings):
+    bands: list[str] = Field(list(BANDS), min_length=1, max_length=32)
+
+
+class Laser(NetworkSettings):
+    laser: str = LASER
+
+
+class ThreeFrames(Laser):
     # Early, so that scoring is over before the burst is; 40 ms apart, so that blood has moved.
     frames: tuple[FrameIndex, FrameIndex, FrameIndex] = (0, 4, 8)
 
 
-class LrcnSettings(NetworkSettings):
+class LrcnSettings(Laser):
     length: int = Field(100, ge=2, le=1000)  # frames
     filters: Filters = 8
     batch: int = Field(4, ge=2)
@@ -41,6 +50,7 @@ class PretrainedSettings(NetworkSettings):
 
 class VggSettings(PretrainedSettings):
     filters: Filters = 64
+    int8: bool = True  # serve it in 8-bit integers
 
 
 class StandInSettings(VggSettings):
@@ -56,4 +66,20 @@ class LaserVggSettings(ThreeFrames, VggSettings):
 
 
 class LaserStandInSettings(ThreeFrames, StandInSettings):
+    pass
+
+
+class SwirScratchSettings(Bands, ScratchSettings):
+    pass
+
+
+class SwirPretrainedSettings(Bands, PretrainedSettings):
+    pass
+
+
+class SwirVggSettings(Bands, VggSettings):
+    pass
+
+
+class SwirStandInSettings(Bands, StandInSettings):
     pass

@@ -1,43 +1,39 @@
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from torch import nn
 
-from pad.kinds.networks.export import check, export
+from pad.kinds.networks.export import check, deviation, export, in_int8
 from pad.kinds.networks.graph import Graph
-from pad.kinds.networks.winograd import Winograd, suits
+
+INPUTS = list(np.random.default_rng(0).random((12, 4, 20, 24), np.float32).cumsum(0) / 6)
 
 
-@given(st.integers(10, 60), st.integers(10, 60), st.integers(1, 4), st.integers(1, 4))
-def test_winograd_equals_the_convolution_at_any_size(height, width, channels, out):
+@pytest.fixture(scope="module")
+def exported():
     torch.manual_seed(0)
-    conv, image = nn.Conv2d(channels, out, 3, padding=1), torch.randn(1, channels, height, width)
-    assert torch.allclose(Winograd(conv, height, width)(image), conv(image), atol=1e-4)
+    mix, *wide, head = (nn.Conv2d(a, b, 3) for a, b in [(4, 3), (3, 16), (16, 16), (16, 1)])
+    net = nn.Sequential(mix, wide[0], nn.ReLU(), nn.MaxPool2d(2), wide[1], nn.ReLU(), head).eval()
+    return net, export(net, INPUTS[:2])
 
 
-@pytest.mark.parametrize(
-    "change", [{"stride": 2}, {"groups": 2}, {"padding": 0}, {"dilation": 2}, {"bias": False}]
-)
-def test_winograd_leaves_other_convolutions_alone(change):
-    shape = 1, 2, 20, 20
-    assert suits(nn.Conv2d(2, 128, 3, padding=1), shape)
-    assert not suits(nn.Conv2d(2, 128, 3, **{"padding": 1} | change), shape)
-
-
-def test_a_wide_network_is_exported_with_winograd_and_checked_against_pytorch():
-    torch.manual_seed(0)
-    wide = [nn.Conv2d(channels, 128, 3, padding=1) for channels in (4, 128)]
-    net = nn.Sequential(wide[0], nn.ReLU(), nn.MaxPool2d(2), wide[1]).eval()
-    inputs = list(torch.randn(2, 4, 37, 72).numpy())
-    data = export(net, inputs)
-    assert [n.op_type for n in onnx.load_from_string(data.tobytes()).graph.node].count(
-        "Gather"
-    ) == 4
+def test_a_graph_is_checked_against_pytorch_and_names_no_paths(exported):
+    net, data = exported
     assert str(Path(torch.__file__).parent).encode() not in data.tobytes()
-    wide[1].bias.data += 0.01
     with pytest.raises(ValueError, match="differs from PyTorch's"):
-        check(net, Graph(data), inputs)
+        check(lambda planes: net(planes) + 0.01, Graph(data), INPUTS)
+
+
+def test_int8_keeps_the_scores_and_cannot_saturate_without_vnni(exported):
+    rounded = in_int8(exported[1], INPUTS)
+    assert 0 < deviation(exported[1], rounded, INPUTS) < 0.05
+    assert deviation(exported[1], in_int8(exported[1], INPUTS[:1]), INPUTS) > 0.2
+    graph = onnx.load_from_string(rounded.tobytes()).graph
+    steps = [node.op_type for node in graph.node if node.op_type != "Constant"]
+    assert steps[:5] == ["Conv", "QuantizeLinear", "QLinearConv", "MaxPool", "QLinearConv"]
+    arrays = map(onnx.numpy_helper.to_array, graph.initializer)
+    largest = max(abs(array).max() for array in arrays if array.dtype == np.int8)
+    assert 2 * 255 * int(largest) < 2**15

@@ -22,7 +22,7 @@ def learner(folder, kind="laser-resnet", data=None, held=None, seed=0, track=unt
     model = model_class(kind)
     settings = model.Settings(**made_up.small_settings(kind, folder) | settings)
     training = Training(data or examples(8), held or examples(4, 500), folder, seed, track)
-    return Learner(model, settings, training)
+    return Learner(model.architecture, model.planes(settings), settings, training)
 
 
 def same(one, other):
@@ -49,8 +49,7 @@ def test_a_network_learns_from_true_labels_and_nothing_from_shuffled_ones(tmp_pa
         run = learner(
             tmp_path / name, data=data, held=held, epochs=8, filters=8, learning_rate=0.01
         )
-        planes = run.kind.planes(run.settings)
-        inputs = torch.tensor(np.stack([planes.read(example.load()) for example in test]))
+        inputs = torch.tensor(np.stack([run.planes.read(example.load()) for example in test]))
         evidence = run.run()(inputs).mean((1, 2)).detach().numpy()
         bona_fide = np.array([example.bona_fide for example in test])
         return (evidence[~bona_fide][:, None] > evidence[bona_fide]).mean(), min(run.losses)
