@@ -4,27 +4,31 @@ import os
 import random
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import partial
+from functools import lru_cache, partial
+from itertools import cycle, islice
 from pathlib import Path
 
 from acquisition.capture.sink import open_sink
 from acquisition.collection import pais, sessions, subjects
 from acquisition.collection.catalogue import CATALOGUE
 from acquisition.collection.labels import Labels
+from acquisition.recording.frames import Recording
 from acquisition.recording.header import Header
 from acquisition.storage.store import Store
 from acquisition.storage.tables import CaptureSession, Pai, Row, Subject
 from devices.profile import Profile, load_profile
 from devices.sequence import Plan, load_plans
-from simulators.direct import render
-from simulators.scene import Presentation
+from pad.sample import Example, Sample
+from simulators.direct import DirectRecording, render
+from simulators.scene import FleetBox, Presentation, Scene
 from swirbox.progress import Track, untracked
 
 FINGERS = 1, 2, 3, 4, 6, 7, 8, 9  # ISO positions: thumb to ring finger, of both hands
+DAY_S = 8 * 3600
 USES = 2  # of one instrument: few, so that a small set still splits by subject
 
 
@@ -51,7 +55,7 @@ def synthesise(
     plans = load_plans(profile)
     if sequence not in plans:
         raise ValueError(f"there is no sequence {sequence!r}; built in are {', '.join(plans)}")
-    takes = [*_bona_fide(bona_fide, seed), *_attacks(attacks, seed)]
+    takes = [*_bona_fide(bona_fide, seed), *_attacks(apportion(attacks), seed)]
     with Store(data_dir, create=True) as store:
         takes = [take for take in takes if not store.has_file(take.id)]
         labels = [_labels(store, take) for take in takes]
@@ -65,6 +69,46 @@ def synthesise(
         finally:
             pool.shutdown(cancel_futures=True)
     return len(takes)
+
+
+def examples(
+    bona_fide: int,
+    attacks: int,
+    seed: int,
+    box_seed: int | None = None,
+    species: Sequence[str] | None = None,
+) -> list[Example]:
+    """What `synthesise` would store, drawn as it is read. `species` share the attacks evenly."""
+    counts = Counter(islice(cycle(species), attacks)) if species else apportion(attacks)
+    return [
+        Example(
+            take.id,
+            take.subject,
+            None if take.presentation.kind == "bona_fide" else take.presentation.kind,
+            "simulated",
+            partial(_sample, take.presentation, box_seed),
+            stamp=f"box {box_seed}",
+            vetted=True,
+        )
+        for take in (*_bona_fide(bona_fide, seed), *_attacks(counts, seed))
+    ]
+
+
+def recording(presentation: Presentation, box_seed: int | None = None) -> Recording:
+    """The default sequence on the built-in box, at some time of a working day."""
+    box, plan = _box(box_seed)
+    header = Header.of(plan, box.profile, "simulated", {})
+    return DirectRecording(header, plan, Scene(presentation, box), presentation.seed % DAY_S)
+
+
+def _sample(presentation: Presentation, box_seed: int | None) -> Sample:
+    return recording(presentation, box_seed).sample()
+
+
+@lru_cache(maxsize=4)
+def _box(box_seed: int | None) -> tuple[FleetBox, Plan]:
+    profile = load_profile()
+    return FleetBox(profile, box_seed), load_plans(profile)["default"]
 
 
 def apportion(attacks: int) -> Counter[str]:
@@ -85,8 +129,9 @@ def _bona_fide(count: int, seed: int) -> Iterator[Take]:
         )
 
 
-def _attacks(count: int, seed: int) -> Iterator[Take]:
-    for index, (species, captures) in enumerate(apportion(count).items()):
+def _attacks(counts: Counter[str], seed: int) -> Iterator[Take]:
+    for species, captures in counts.items():
+        index = list(CATALOGUE).index(species)
         variations = CATALOGUE[species].variations
         for number in range(captures):
             subject = f"SIM{seed}-A{index:02}-{number // USES:04}"

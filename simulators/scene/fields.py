@@ -19,6 +19,16 @@ def stream(*key: object) -> Generator:
     return Generator(SFC64(int.from_bytes(digest)))
 
 
+class Spread:
+    """How one box of a fleet differs from the nominal one, which has no seed."""
+
+    def __init__(self, seed: int | None, *key: object) -> None:
+        self._rng = None if seed is None else stream("box", seed, *key)
+
+    def between(self, least: float, most: float, nominal: float = 0) -> float:
+        return self._rng.uniform(least, most) if self._rng else nominal
+
+
 @cache
 def _quantiles() -> Map:
     inverse = NormalDist().inv_cdf
@@ -36,6 +46,12 @@ def mottle(rng: Generator, shape: tuple[int, ...], grain_px: float) -> Map:
     """Smooth blotches about `grain_px` across, of about unit variance."""
     coarse = white(rng, (int(shape[0] / grain_px) + 2, int(shape[1] / grain_px) + 2))
     return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def grid(shape: tuple[int, ...], px_mm: float) -> tuple[Map, Map]:
+    """Each pixel's x and y in mm, from the middle of an image."""
+    y, x = ((np.arange(n, dtype=np.float32) - (n - 1) / 2) / px_mm for n in shape)
+    return x[None, :], y[:, None]
 
 
 def blur(image: Map, sigma_px: float) -> Map:

@@ -1,13 +1,24 @@
 """A living finger, and how it is put down."""
 
+import math
+
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from simulators.scene import ridges
-from simulators.scene.fields import Map, bell, blur, mottle, stream
+from simulators.scene.fields import Map, bell, blur, grid, mottle, stream
 from simulators.scene.presentation import Presentation
-from simulators.scene.slot import COARSE, COARSE_PX_MM, SHEET, SHEET_PX_MM, SHEET_U, SHEET_V, Pose
+from simulators.scene.slot import (
+    COARSE,
+    COARSE_PX_MM,
+    SHEET,
+    SHEET_PX_MM,
+    SHEET_TIP,
+    SHEET_U,
+    SHEET_V,
+    refine,
+)
 
 # At 1200, 1300, 1450 and 1550 nm, from NIST's spectra of 100 people (doi:10.18434/M38597).
 SKIN = np.array([0.297, 0.357, 0.059, 0.094])
@@ -39,9 +50,12 @@ class Finger:
         self.passes_940 = person.uniform(0.9, 1.1) / size
 
         turn = today.normal(0, 0.02)
-        y = today.normal(0, 0.3) + p.offset_mm - 20 * turn
-        self.pose = Pose(today.uniform(-22.3, -20), y, turn)
-        self.u, self.v = self.pose.axes()
+        x, y = grid(COARSE, COARSE_PX_MM)
+        y = y - (today.normal(0, 0.3) + p.offset_mm - 20 * turn)
+        x = x - today.uniform(-22.3, -20)
+        # In mm: from the tip towards the hand, and from the axis.
+        self.u: Map = math.cos(turn) * x + math.sin(turn) * y
+        self.v: Map = math.cos(turn) * y - math.sin(turn) * x
 
         # A rounded tip, a waist at the joint, and a finger that thickens towards the hand.
         waist = bell((self.u - self.crease_mm) / 2.5)
@@ -50,6 +64,13 @@ class Finger:
         radius = np.hypot(tip, self.v / half_mm)
         self.inside_mm: Map = (1 - radius) * half_mm  # how far in from the outline
         self.facing: Map = np.sqrt(np.clip(1 - radius**3, 0, 1))  # 1 where square to the camera
+
+        # The skin curves away at the sides and the tip, so more of it lies behind a pixel there.
+        roundness = finger.uniform(0.45, 0.8) * today.uniform(0.9, 1.1)
+        sine = np.clip(radius, 1e-3, 1)
+        arc = roundness * (np.arcsin(sine) / sine - 1)
+        self._sheet_xy = _stretch(today, self.u - arc * tip * 10 * size, self.v * (1 + arc))
+
         self.tone: Map = 0.7 * self._lay(mottle(finger, SHEET, 30)) + 0.5 * mottle(
             today, COARSE, 5 * COARSE_PX_MM
         )
@@ -68,10 +89,21 @@ class Finger:
         """Fine ridges and pores: this finger's, or those of `whose` on a finger of this shape."""
         rng = stream("ridges", *(whose or self._key))
         grown = ridges.grow(rng, self.crease_mm, image)
-        return ridges.with_pores(rng, grown - self.folds * (grown + 1.6), self.pose)
+        fine = ridges.with_pores(rng, grown - self.folds * (grown + 1.6))
+        x, y = (refine(2 * xy + 0.5) for xy in self._sheet_xy)
+        return cv2.remap(fine, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
     def _lay(self, sheet: Map) -> Map:
-        return self.pose.lay(sheet, COARSE)
+        return cv2.remap(sheet, *self._sheet_xy, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+
+
+def _stretch(rng: Generator, u: Map, v: Map) -> tuple[Map, Map]:
+    """Pixels of the sheet, for skin that rolls and stretches anew each time it is put down."""
+    along, across, shear = map(float, rng.normal(0, 0.015, 3))
+    roll_mm = rng.normal(0, 0.5)
+    du, dv = (0.1 * mottle(rng, COARSE, 8 * COARSE_PX_MM) for _ in "uv")
+    u, v = u + along * (u - 14) + du, v + across * v + shear * (u - 14) + roll_mm + dv
+    return u * SHEET_PX_MM + SHEET_TIP[0], v * SHEET_PX_MM + SHEET_TIP[1]
 
 
 def _folds(rng: Generator, crease_mm: float) -> Map:
@@ -81,7 +113,7 @@ def _folds(rng: Generator, crease_mm: float) -> Map:
     for _ in range(rng.integers(2, 8)):
         lines.append((rng.uniform(crease_mm - 5, 44), rng.uniform(-6, 6), rng.uniform(1, 3), 0.07))
     for u, v, reach, width in lines:
-        near = slice(max(int((u - 3) * SHEET_PX_MM), 0), int((u + 3) * SHEET_PX_MM))
+        near = slice(*np.searchsorted(SHEET_U[0], (u - 3, u + 3)))
         path = u + rng.normal(0, 0.06) * SHEET_V + 0.008 * SHEET_V**2
         path += 0.08 * mottle(rng, (SHEET[0], 1), 20)
         line = bell((SHEET_U[:, near] - path) / width) * bell((SHEET_V - v) / reach)
@@ -107,7 +139,7 @@ def _veins(rng: Generator, crease_mm: float) -> Map:
         paths.append((u[part], v, int(rng.integers(3, 6))))
     veins = np.zeros(SHEET, np.uint8)
     for path_u, path_v, width in paths:
-        points = np.column_stack([path_u * SHEET_PX_MM, path_v * SHEET_PX_MM + SHEET[0] / 2])
+        points = np.column_stack([path_u, path_v]) * SHEET_PX_MM + SHEET_TIP
         cv2.polylines(veins, [points.astype(np.int32)], False, 1, width)
     # They are finer and deeper towards the tip.
     return blur(veins.astype(np.float32), 3.5) * np.clip(SHEET_U / crease_mm, 0.3, 1)

@@ -1,21 +1,34 @@
 """How much of each light a presentation sends to the cameras: skin, and any layer over it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from simulators.scene.fields import Map, bell, blur, mottle, ramp, stream
+from simulators.scene.fields import Map, bell, blur, grid, mottle, ramp, stream
 from simulators.scene.finger import Finger
 from simulators.scene.presentation import Presentation
-from simulators.scene.slot import COARSE, COARSE_PX_MM, FINE, FINE_PX_MM, coarsen, grid, refine
+from simulators.scene.slot import COARSE, COARSE_PX_MM, FINE, FINE_PX_MM, coarsen, refine
 from simulators.scene.species import MATERIALS, VARIATIONS, Material
-from simulators.scene.speckle import Speckle
+from simulators.scene.speckle import GRAIN_MM, Speckle
 
-BANDS = ("swir_1200", "swir_1300", "swir_1450", "swir_1550")
-SKIN_1310 = 0.337 / 0.357  # against 1300 nm
+# Surfaces are known in white light, which stands for all up to 700 nm, and in four bands.
+KNOWN_NM = 700, 1200, 1300, 1450, 1550
+# Skin's mean reflectance. NIST's at 940, 1310 and those bands; the rest is illustrative.
+SPECTRUM = {
+    400: 0.25, 450: 0.36, 550: 0.45, 600: 0.53, 700: 0.62, 800: 0.62, 940: 0.532, 1100: 0.5,
+    1200: 0.297, 1300: 0.357, 1310: 0.337, 1400: 0.11, 1450: 0.059, 1550: 0.094, 1650: 0.16,
+    1700: 0.14,
+}  # fmt: skip
+KNOWN_SKIN = [SPECTRUM[nm] for nm in (550, *KNOWN_NM[1:])]
+THROUGH_NM = 800, 1000  # these LEDs are behind the finger, to show its veins
 SKIN_940 = 0.42  # what a finger passes, on the scale of a reflectance
+# Light that goes deep blurs the ridges; the water bands come from the surface and keep them.
+RIDGE_DEPTH = 0.17, 0.035, 0.035, 0.09, 0.07
+# How often tremor renews the speckle of a finger at rest on the slot, and of a fake in the hand.
+RESTING_HZ, HELD_HZ = 4, 20
 
 
 @dataclass
@@ -27,25 +40,77 @@ class Surface:
     passes_940: Map
     gloss: Map
     skin: Map  # the share of the returned laser light that has been in living skin
-    speckle: Map  # the contrast of the rest
+    wet: Map  # the share that has been in skin or in anything else that is mostly water
+    speckle: Map  # the contrast of what has not been in skin
     relief: Map
     marks: Map  # what ink, threads and bubbles leave of the light
 
 
-def view(presentation: Presentation) -> tuple[dict[str, Map], Speckle]:
-    """Each light's image in the slot, as a reflectance; and the laser's speckle."""
-    p = presentation
-    rng = stream("instrument", p.kind, p.seed, p.person, p.finger)
-    if p.kind in ("none", "target"):
-        level = 0.5 if p.kind == "target" else 0.001
-        flat = {light: np.full(COARSE, level, np.float32) for light in (*BANDS, "laser_1310")}
-        flat["visible"] = np.full(FINE, level, np.float32)
-        flat["nir_940"] = np.full(COARSE, 0.6 * level, np.float32)
-        return flat, Speckle(rng, np.zeros(COARSE, np.float32), np.ones(COARSE, np.float32))
+class View:
+    """A presentation under any light, as a reflectance at each place of the slot."""
 
-    finger = Finger(p)
-    surface = _skin(finger)
-    flow = 1.0
+    def __init__(self, presentation: Presentation) -> None:
+        self._presentation = p = presentation
+        self._key = "instrument", p.kind, p.seed, p.person, p.finger
+        self._finger = None if p.kind in ("none", "target") else Finger(p)
+        self.tremor = 0.0  # against an ordinary hand's
+        if finger := self._finger:
+            self.tremor = p.tremor * float(np.exp(stream("tremor", *self._key).normal(0, 0.6)))
+            self._surface, self._flow = _dress(stream(*self._key), p, finger)
+            self._body = ramp(finger.inside_mm * COARSE_PX_MM / 1.5)
+            self._lit = self._body * (0.4 + 0.6 * finger.facing)
+            self._shine = self._body * self._surface.gloss * bell((1 - finger.facing) * 25)
+            self._relief, self._marks = coarsen(self._surface.relief), coarsen(self._surface.marks)
+
+    def image(self, nm: float, laser: bool) -> Map:
+        through = not laser and THROUGH_NM[0] <= nm <= THROUGH_NM[1]
+        if not self._finger:
+            level = 0.5 if self._presentation.kind == "target" else 0.001
+            return np.full(COARSE, level * (0.6 if through else 1), np.float32)
+        if through:
+            return self._transmitted(self._finger)
+        surface, depth = self._surface, float(np.interp(nm, KNOWN_NM, RIDGE_DEPTH))
+        diffuse = self._lit * _reflectance(surface, nm)
+        if nm >= THROUGH_NM[0]:
+            return diffuse * self._marks * (1 + depth * self._relief) + 0.03 * self._shine
+        # The LEDs light the ridges from one side, and glint on their crests.
+        flank = cv2.Sobel(surface.relief, -1, 1, 0, scale=0.04, delta=1)
+        photo = refine(diffuse) * cv2.scaleAdd(surface.relief, depth, flank)
+        photo += refine(self._shine) * ramp(surface.relief - 0.4)
+        return photo * surface.marks
+
+    def speckle(self, laser: str, seen: Callable[[Map], Map]) -> Speckle:
+        """`seen` takes a map of the slot to the camera's pixels."""
+        p, finger, rng = self._presentation, self._finger, stream(laser, *self._key)
+        renewal_hz = self.tremor * (HELD_HZ if p.kind.startswith("fakefinger/") else RESTING_HZ)
+        renewal_hz += p.speed_mm_s / GRAIN_MM
+        if not finger:
+            one = seen(np.ones(COARSE, np.float32))
+            return Speckle(rng, 0 * one, one, one, 1, renewal_hz)
+        tau_ms = finger.tau_ms / self._flow * np.exp(0.012 * (finger.u - 20) - 0.15 * finger.tone)
+        skin, contrast = seen(self._surface.skin), seen(self._surface.speckle)
+        return Speckle(rng, skin, contrast, seen(tau_ms), finger.pulse_hz, renewal_hz)
+
+    def _transmitted(self, finger: Finger) -> Map:
+        # The finger is thinner at its sides, and scatters some light round them.
+        through = self._body * self._surface.passes_940 * (1.35 - 0.4 * finger.facing)
+        through *= (1 + 0.02 * self._relief) * (0.5 + 0.5 * self._marks)
+        return blur(through + 0.3 * bell((finger.inside_mm + 0.3) / 0.7), 0.7)
+
+
+def _reflectance(surface: Surface, nm: float) -> Map:
+    """Straight between the known bands, but with skin's own curve as far as the surface is wet."""
+    known = [surface.visible, *surface.bands]
+    place = float(np.interp(nm, KNOWN_NM, range(len(known))))
+    below = min(int(place), len(known) - 2)
+    straight = known[below] + (place - below) * (known[below + 1] - known[below])
+    skin = np.interp(nm, list(SPECTRUM), list(SPECTRUM.values()))
+    return straight * (1 + float(skin / np.interp(nm, KNOWN_NM, KNOWN_SKIN) - 1) * surface.wet)
+
+
+def _dress(rng: Generator, p: Presentation, finger: Finger) -> tuple[Surface, float]:
+    """The finger with any instrument on it or in its place, and what is left of its blood flow."""
+    surface, flow = _skin(finger), 1.0
     if p.kind == "bona_fide":
         surface.relief = finger.relief(p.ridges)
     else:
@@ -64,9 +129,7 @@ def view(presentation: Presentation) -> tuple[dict[str, Map], Speckle]:
         relief = finger.relief(p.ridges, p.kind, p.seed, p.person, p.finger)
         _coat(rng, surface, material, cover, depth_mm, relief)
     _soil(stream("dirt", p.seed, p.person, p.finger), surface)
-    tau_ms = finger.tau_ms / flow * np.exp(0.012 * (finger.u - 20) - 0.15 * finger.tone)
-    speckle = Speckle(rng, surface.skin, surface.speckle, tau_ms, finger.pulse_hz)
-    return _shade(finger, surface), speckle
+    return surface, flow
 
 
 def _skin(finger: Finger) -> Surface:
@@ -80,6 +143,7 @@ def _skin(finger: Finger) -> Surface:
         * (1 - 0.4 * finger.veins),
         gloss=finger.gloss * one,
         skin=one,
+        wet=one,
         speckle=one,
         relief=np.zeros(FINE, np.float32),
         marks=np.ones(FINE, np.float32),
@@ -115,8 +179,10 @@ def _coat(
         lost = np.minimum(2 * material.absorption[i] * depth_mm, 8)
         beneath = bare * (1 - cover + cover * clear * np.exp(-lost))
         surface.bands[i] = own + beneath
-        if BANDS[i] == "swir_1300":
+        if KNOWN_NM[1 + i] == 1300:
             surface.skin = beneath / (own + beneath)
+    if material.reflectance[2] > material.reflectance[1] / 2:  # water absorbs at 1450 nm
+        surface.wet = surface.skin
     hidden = cover * (1 - clear * clear)  # short waves scatter more
     colour = material.visible * rng.lognormal(0, 0.08) * blotches
     surface.visible += hidden * (colour - surface.visible)
@@ -153,28 +219,3 @@ def _soil(rng: Generator, surface: Surface) -> None:
         smudge = ramp(mottle(rng, COARSE, 3 * COARSE_PX_MM) - 1.8) * rng.uniform(0.1, 0.5)
         surface.visible *= 1 - smudge
         surface.bands = [band * (1 - 0.2 * smudge) for band in surface.bands]
-
-
-def _shade(finger: Finger, surface: Surface) -> dict[str, Map]:
-    body = ramp(finger.inside_mm * COARSE_PX_MM / 1.5)
-    lit = body * (0.4 + 0.6 * finger.facing)
-    shine = body * surface.gloss * bell((1 - finger.facing) * 25)
-    relief, marks = coarsen(surface.relief), coarsen(surface.marks)
-    # Light that goes deep blurs the ridges; the water bands come from the surface and keep them.
-    depth = (0.035, 0.035, 0.09, 0.07)
-    images = {
-        light: lit * marks * band * (1 + k * relief) + 0.03 * shine
-        for light, band, k in zip(BANDS, surface.bands, depth, strict=True)
-    }
-    images["laser_1310"] = images["swir_1300"] * (1 + (SKIN_1310 - 1) * surface.skin)
-
-    # White LEDs light the ridges from one side, and glint on their crests.
-    flank = cv2.Sobel(surface.relief, -1, 1, 0, scale=0.04)
-    diffuse = refine(lit * surface.visible) * (1 + 0.17 * surface.relief + flank)
-    images["visible"] = surface.marks * (diffuse + refine(shine) * ramp(surface.relief - 0.4))
-
-    # The finger is thinner at its sides, and scatters some light round them.
-    through = body * surface.passes_940 * (1.35 - 0.4 * finger.facing) * (1 + 0.02 * relief)
-    images["nir_940"] = through * (0.5 + 0.5 * marks) + 0.3 * bell((finger.inside_mm + 0.3) / 0.7)
-    images["nir_940"] = blur(images["nir_940"], 0.7)
-    return images

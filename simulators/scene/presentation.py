@@ -8,6 +8,7 @@ from swirbox.errors import suggest
 KINDS = ("bona_fide", "none", "target", *VARIATIONS)
 LIMITS = {
     "speed_mm_s": (0, 1000),
+    "tremor": (0, 10),
     "offset_mm": (-50, 50),
     "defocus_mm": (-50, 50),
     "ambient": (0, 100),
@@ -23,6 +24,7 @@ class Presentation:
     variation: str | None = None
     ridges: bytes | None = field(default=None, repr=False)  # an image file of a print, tip up
     speed_mm_s: float = 0
+    tremor: float = 1  # against an ordinary hand's
     offset_mm: float = 0  # across the slot
     defocus_mm: float = 0
     ambient: float = 0  # room light, of full scale per 4 ms

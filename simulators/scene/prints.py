@@ -5,49 +5,62 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from simulators.scene.fields import Map, blur, ramp
-from simulators.scene.slot import SHEET, SHEET_PX_MM
+from simulators.scene.slot import SHEET, SHEET_PX_MM, SHEET_TIP
 
 MAX_BYTES, MAX_SIDE, MIN_SIDE = 16 * 2**20, 4096, 64
 FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
-PERIOD_PX = 0.47 * SHEET_PX_MM
+PERIOD_MM = 0.46
+PLAUSIBLE_MM = 0.3, 0.7  # between the ridges of any finger
+USUAL_PPI = 500
 CENTRE_MM = 14.0  # from the fingertip
 
 
 @lru_cache(maxsize=1)
 def read_print(encoded: bytes) -> tuple[Map, Map]:
     """The print on the sheet, with ridges near 1 and valleys near -1, and where it is (0 to 1)."""
-    ink = -_decode(encoded)
+    grey, ppi = _decode(encoded)
+    ink = -grey
     if not 0 < np.ptp(ink) < np.inf:
         raise ValueError("the ridge image is blank")
     ink = (ink - ink.mean()) / np.ptp(ink)
-    # Files seldom state their resolution truly, but ridges are about as far apart on any finger.
-    scale = PERIOD_PX / _period_px(ink)
+    period_px = _period_px(ink)
+    # Many files state a screen's resolution. Then the ridges' spacing must give the scale.
+    period_mm = period_px * 25.4 / ppi
+    if not PLAUSIBLE_MM[0] < period_mm < PLAUSIBLE_MM[1]:
+        period_mm = PERIOD_MM
+    scale = period_mm * SHEET_PX_MM / period_px
+    period_px *= scale
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
-    ink = cv2.resize(np.rot90(ink), None, fx=scale, fy=scale, interpolation=method)
-    waves = blur(ink, 0.5) - blur(ink, PERIOD_PX / 2)
-    strength = np.sqrt(blur(waves * waves, PERIOD_PX))
+    # Skin is the mirror image of the print that it leaves, and the tip lies to the left.
+    ink = cv2.resize(ink.T, None, fx=scale, fy=scale, interpolation=method)
+    waves = blur(ink, 0.5) - blur(ink, period_px / 2)
+    strength = np.sqrt(blur(waves * waves, period_px))
     typical = float(strength[strength >= strength.mean()].mean())
     inked = ramp((strength / typical - 0.3) * 5)
     waves /= strength + 0.05 * typical
     middle = cv2.moments(inked)
     x, y = middle["m10"] / middle["m00"], middle["m01"] / middle["m00"]
-    shift = np.array([[1, 0, round(CENTRE_MM * SHEET_PX_MM - x)], [0, 1, round(SHEET[0] / 2 - y)]])
+    x -= CENTRE_MM * SHEET_PX_MM
+    shift = np.array([[1, 0, round(SHEET_TIP[0] - x)], [0, 1, round(SHEET_TIP[1] - y)]])
     waves, inked = (cv2.warpAffine(m, shift.astype(float), SHEET[::-1]) for m in (waves, inked))
     return np.clip(waves, -1, 1), blur(cv2.erode(inked, np.ones((7, 7))), 2)
 
 
-def _decode(encoded: bytes) -> Map:
+def _decode(encoded: bytes) -> tuple[Map, float]:
+    """The grey levels, and their pixels an inch."""
     if len(encoded) > MAX_BYTES:
         raise ValueError(f"the ridge image is over {MAX_BYTES // 2**20} MB")
     try:
         # Pillow, since it tells an image's size before it decodes it.
         with Image.open(io.BytesIO(encoded), formats=FORMATS) as image:
             if min(image.size) >= MIN_SIDE and max(image.size) <= MAX_SIDE:
-                grey = image.convert("F")
-                return np.asarray(grey.reduce(1 + max(image.size) // 1200))
+                ppi = float(image.info.get("dpi", (0,))[0]) or USUAL_PPI
+                step = 1 + max(image.size) // 1200
+                grey = ImageOps.exif_transpose(image).convert("F")
+                return np.asarray(grey.reduce(step)), ppi / step
             size = f"{image.width} x {image.height} pixels"
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         size = "too large"

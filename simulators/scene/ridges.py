@@ -6,10 +6,11 @@ from numpy.random import Generator
 
 from simulators.scene.fields import Map, bell, blur, mottle, ramp, white
 from simulators.scene.prints import read_print
-from simulators.scene.slot import FINE, SHEET, SHEET_PX_MM, SHEET_U, SHEET_V, Pose
+from simulators.scene.slot import SHEET, SHEET_PX_MM, SHEET_U, SHEET_V
 
 PATTERNS = {"loop": 0.62, "whorl": 0.30, "arch": 0.05, "tented_arch": 0.03}
-ROUNDS = 44
+GERMS = 2.7  # standard deviations: ridges start from the few pixels beyond it
+ROUNDS = 30
 GAIN = 1.7  # a round; much more, and ridges lock on to the pixel grid
 
 
@@ -18,9 +19,9 @@ def grow(rng: Generator, crease_mm: float, image: bytes | None) -> Map:
     pattern = str(rng.choice(list(PATTERNS), p=list(PATTERNS.values())))
     twice = 2 * orientation(rng, pattern, crease_mm)
     cos, sin = np.cos(twice), np.sin(twice)
-    period_px = rng.uniform(0.45, 0.55) * SHEET_PX_MM
+    period_px = rng.uniform(0.43, 0.53) * SHEET_PX_MM
     ridges = white(rng, SHEET)
-    ridges *= np.where(np.abs(ridges) > 3.1, np.float32(1), np.float32(1e-4))  # a few germs
+    ridges *= np.where(np.abs(ridges) > GERMS, np.float32(1), np.float32(1e-4))
     if image is not None:
         real, inked = read_print(image)
         cos, sin = _follow(real * inked, cos, sin)
@@ -86,11 +87,10 @@ def _follow(real: Map, cos: Map, sin: Map) -> tuple[Map, Map]:
     return cos / length, sin / length
 
 
-def with_pores(rng: Generator, ridges: Map, pose: Pose) -> Map:
-    """The ridges as they lie in the slot, with sweat pores along their crests."""
+def with_pores(rng: Generator, ridges: Map) -> Map:
+    """The ridges at twice the sheet's resolution, with sweat pores along their crests."""
     rows, columns = np.nonzero((ridges > 0.8) & (white(rng, SHEET) > 1.0))
-    x, y = np.rint(pose.matrix(FINE) @ [columns, rows, np.ones_like(rows)]).astype(int)
-    seen = (x >= 0) & (x < FINE[1]) & (y >= 0) & (y < FINE[0])
-    pores = np.zeros(FINE, np.float32)
-    pores[y[seen], x[seen]] = rng.uniform(4, 11, x.size)[seen]
-    return np.minimum(blur(pose.lay(ridges, FINE), 1.1) * 1.3 + 0.15, 0.8) - blur(pores, 1.3)
+    fine = cv2.resize(ridges, None, fx=2, fy=2)
+    pores = np.zeros_like(fine)
+    pores[2 * rows, 2 * columns] = rng.uniform(2.3, 6.2, rows.size)
+    return np.minimum(blur(fine, 0.7) * 1.3 + 0.15, 0.8) - blur(pores, 1.0)

@@ -12,16 +12,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from devices.profile import load_profile
-from simulators.scene import VARIATIONS, Presentation, Scene
+from devices.profile import load_profile, profile_of
+from simulators.scene import VARIATIONS, FleetBox, Presentation, Scene
 from simulators.scene.fields import stream
 from simulators.scene.ridges import orientation
 from simulators.scene.speckle import BETA, MOVING, Speckle, blurring
 
 BOX = load_profile()
+SIZES = {
+    "cameras": {
+        "swir": {"width": 160, "height": 90, "roi": {"x": 5, "y": 20, "width": 150, "height": 50}},
+        "visible": {
+            "width": 200,
+            "height": 99,
+            "roi": {"x": 9, "y": 9, "width": 180, "height": 70},
+        },
+    }
+}
+SMALL = profile_of(SIZES)
 BANDS = ["swir_1200", "swir_1300", "swir_1450", "swir_1550"]
 PAD = np.s_[35:65, 70:130]  # of the fingertip, in SWIR pixels
-SPOT = np.s_[40:60, 135:160]
 
 
 @lru_cache(maxsize=8)
@@ -53,13 +63,19 @@ def detail(image, sigma_px=6):
     return image - cv2.GaussianBlur(image, (0, 0), sigma_px)
 
 
-def speckle_memory(scene):
-    return correlation(*(detail(slot(scene, "laser_1310", t))[SPOT] for t in (1, 1.1)))
+def speckle(scene):
+    """The contrast of a frame and of the mean of 32; correlation with the next frame and pixel."""
+    dark = scene.expose("swir", 4000, {}, 0)
+    frames = [scene.expose("swir", 4000, {"laser_1310": 4000}, 1 + i / 100) for i in range(32)]
+    spot = (np.array(frames, np.float32) - dark)[:, 112:144, 144:176]
+    spot = spot / cv2.GaussianBlur(spot.mean(axis=0), (0, 0), 6)
+    next_frame, next_pixel = correlation(spot[1:], spot[:-1]), correlation(spot.T[1:], spot.T[:-1])
+    return np.array([spot.std(), spot.mean(axis=0).std(), next_frame, next_pixel])
 
 
-def encoded(pixels, form="PNG", mode=None):
+def encoded(pixels, form="PNG", mode=None, ppi=0):
     file = io.BytesIO()
-    Image.fromarray(pixels).convert(mode).save(file, form)
+    Image.fromarray(pixels).convert(mode).save(file, form, dpi=(ppi, ppi))
     return file.getvalue()
 
 
@@ -164,7 +180,7 @@ def test_a_person_keeps_their_skin_and_a_finger_its_ridges_and_veins():
         return cv2.matchTemplate(b, a[part], cv2.TM_CCOEFF_NORMED).max()
 
     for light, part in ("visible", np.s_[130:270, 300:440]), ("nir_940", np.s_[90:310, 750:1050]):
-        assert match(light, again, part) > 0.7 > match(light, other, part)
+        assert match(light, again, part) > 0.6 > match(light, other, part)
     assert spectrum(other)[:2] == pytest.approx(spectrum(first)[:2], rel=0.04)
 
 
@@ -188,19 +204,26 @@ def test_speckle_blurring_is_the_mean_of_the_squared_field_correlation(x):
 @pytest.mark.parametrize("tau_ms", [0.1, 1, 5])
 def test_speckle_contrast_follows_the_flow_and_its_pulse(tau_ms):
     one = np.ones((100, 300), np.float32)
-    speckle = Speckle(stream(1), one, one, tau_ms * one, pulse_hz=1)
-    contrast = np.array([speckle.pattern(4000, t / 20, 0).std() for t in range(40)])
+    speckle = Speckle(stream(1), one, one, tau_ms * one, pulse_hz=1, renewal_hz=0)
+    contrast = np.array([speckle.pattern(4000, t / 20).std() for t in range(40)])
     x, rest = 4 / tau_ms, 1 - MOVING
     expected = MOVING**2 * blurring(x) + 2 * MOVING * rest * blurring(x / 2) + rest**2
     assert contrast.mean() == pytest.approx(np.sqrt(BETA * expected), rel=0.04)
     assert correlation(contrast[:20], contrast[20:]) > 0.9
 
 
-def test_speckle_stands_still_on_dead_matter_and_moves_under_a_clear_overlay():
-    assert speckle_memory(scene()) < 0.4
-    assert speckle_memory(scene("overlay_transparent/silicone")) < 0.4
-    assert speckle_memory(scene("fakefinger/playdoh", variation="orange")) > 0.95
-    assert speckle_memory(scene("target")) > 0.95
+def test_a_fingers_speckle_is_like_a_real_ones_and_so_is_a_clear_overlays():
+    for kind in "bona_fide", "overlay_transparent/silicone":
+        mean = np.mean([speckle(scene(kind, seed)) for seed in range(4)], axis=0)
+        assert mean == pytest.approx([0.32, 0.14, 0.27, 0.22], rel=0.25)
+
+
+def test_a_fakes_speckle_stands_still_only_in_a_steady_hand():
+    single, mean, *_ = speckle(scene("fakefinger/ecoflex", tremor=0))
+    assert mean > 0.97 * single
+    single, mean, next_frame, _ = speckle(scene("fakefinger/ecoflex"))
+    assert mean < 0.8 * single and next_frame > 0.6
+    assert speckle(scene("target"))[2] > 0.99
 
 
 def test_the_papers_hard_cases_look_like_skin_and_opaque_overlays_do_not():
@@ -244,17 +267,18 @@ def test_a_bad_presentation_shows_in_the_pixels():
 
 
 @pytest.mark.parametrize(
-    ("period_px", "form", "mode"), [(5, "JPEG", "L"), (9, "PNG", "RGBA"), (19, "TIFF", "I;16")]
+    ("period_px", "form", "mode", "ppi", "mm"),
+    [(5, "JPEG", "L", 72, 0.46), (11, "PNG", "RGBA", 0, 0.56), (15, "TIFF", "I;16", 1000, 0.38)],
 )
-def test_ridges_come_from_an_image_at_any_resolution(period_px, form, mode):
+def test_a_print_lies_mirrored_and_keeps_its_size_if_that_is_known(period_px, form, mode, ppi, mm):
     y, x = np.indices((40 * period_px, 40 * period_px))
     slanted = (128 + 100 * np.sin((x + y) * np.pi * 2**0.5 / period_px)).astype(np.uint8)
-    image = encoded(np.pad(slanted, 25 * period_px, constant_values=255), form, mode)
+    image = encoded(np.pad(slanted, 25 * period_px, constant_values=255), form, mode, ppi)
     patch = detail(slot(scene(ridges=image), "visible"))[100:300, 300:500]
     power = np.abs(np.fft.rfft2(patch))
     row, column = np.unravel_index(power.argmax(), power.shape)
-    cycles = np.array([row - 200, column]) / 7.5  # a mm; the image was turned tip left
-    assert cycles == pytest.approx(np.array([-1, 1]) / 2**0.5 / 0.47, rel=0.12)
+    cycles = np.array([row, column]) / 7.5  # a mm. Only turned, the slant would be the other way
+    assert cycles == pytest.approx(np.array([1, 1]) / 2**0.5 / mm, rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -280,3 +304,63 @@ def test_a_wrong_presentation_is_refused_with_the_cause(fields, message):
 def test_an_unknown_light_is_refused():
     with pytest.raises(ValueError, match="Did you mean swir_1300"):
         scene().expose("swir", 4000, {"swir1300": 2000}, 0)
+
+
+def test_a_box_of_a_fleet_is_its_own_and_the_same_each_time():
+    def seen(box):
+        target = Scene(Presentation("target"), box)
+        return [target.expose("swir", 4000, {"swir_1450": us}, 0) for us in (0, 500, 40_000)]
+
+    boxes = [FleetBox(SMALL, seed) for seed in range(20)]
+    assert np.array_equal(seen(boxes[3]), seen(pickle.loads(pickle.dumps(boxes[3]))))
+    levels, places = [], set()
+    for box in boxes:
+        sensor, (dark, lit, flooded) = box.sensors["swir"], seen(box)
+        assert flooded.max() == sensor.clip >= 35_000 and abs(box.clock_rate - 1) <= 0.005
+        bright = cv2.medianBlur(cv2.subtract(lit, dark), 3) > 0.02 * sensor.white
+        assert bright[sensor.slot.slices].mean() > 0.99 and bright.sum() < 1.01 * 150 * 50
+        levels.append(np.median(cv2.subtract(lit, dark)[sensor.slot.slices]) / sensor.white)
+        places.add((sensor.slot.x, sensor.slot.y))
+    assert 1.5 < max(levels) / min(levels) < 2.2 and len(places) > 8
+    assert abs(correlation(seen(boxes[0])[0], seen(boxes[1])[0])) < 0.1
+
+
+def test_lights_dim_with_warmth_age_and_a_fault_and_the_rim_shows_it_whatever_is_on_the_slot():
+    box = FleetBox(SMALL, 1)
+    slot = box.sensors["swir"].slot
+
+    def rim(kind, t_s, **output):
+        shown = Scene(Presentation(kind), box)
+        lit, dark = (
+            shown.expose("swir", 4000, on, t_s, output) for on in ({"swir_1200": 4000}, {})
+        )
+        light = lit.astype(float) - dark
+        return light[slot.y - 3 : slot.y, slot.slices[1]].mean() - light[:8].mean(), dark.mean()
+
+    cold, cold_dark = rim("none", 0)
+    warm, warm_dark = rim("none", 3600)
+    assert 0.9 < warm / cold < 0.99 and 100 < warm_dark - cold_dark < 550
+    assert rim("none", 3600 * 10_000)[0] < 0.92 * warm
+    assert rim("overlay_opaque/printout_paper", 1)[0] == pytest.approx(cold, rel=0.01)
+    assert rim("none", 0, swir_1200=0.75)[0] == pytest.approx(0.75 * cold, rel=0.01)
+
+
+@pytest.mark.parametrize(("nm", "skin"), [(400, 0.25), (700, 0.62), (1050, 0.51), (1650, 0.16)])
+def test_any_band_is_drawn_at_any_frame_size(nm, skin):
+    camera = "visible" if nm < 1000 else "swir"
+    added = SMALL.lights["swir_1200"].model_dump() | {"pin": 11, "wavelength_nm": nm}
+    box = FleetBox(profile_of(SIZES | {"lights": {"added": added | {"camera": camera}}}))
+
+    def level(kind, seed=0):
+        shown = Scene(Presentation(kind, seed), box)
+        lit, dark = (shown.expose(camera, 4000, {"added": us}, 0) for us in (1000, 0))
+        return np.median(cv2.subtract(lit, dark)[box.sensors[camera].slot.slices][20:40, 40:80])
+
+    mean = np.mean([level("bona_fide", seed) for seed in range(3)])
+    assert 0.5 * mean / level("target") == pytest.approx(skin, rel=0.15)
+
+
+def test_a_frame_that_cannot_show_the_rim_is_refused_by_name():
+    whole = {"cameras": {"swir": {"roi": {"x": 0, "y": 0, "width": 320, "height": 256}}}}
+    with pytest.raises(ValueError, match=r"cameras\.swir\.roi fills the frame"):
+        FleetBox(profile_of(whole))
