@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pad.modelfile import Weights as Weights
-from pad.sample import Channel, Correction, Example, Image, Mask, NoAnswer, Sample
+from pad.sample import ChannelSetup, Correction, Example, Image, Mask, NoAnswer, Sample
 from swirbox.progress import Track, untracked
 from swirbox.strict import Strict
 from swirbox.workers import HERE, Workers
@@ -37,7 +37,7 @@ class Training:
     workers: Workers = HERE
     kept: dict[tuple[str, str], Any] | None = None  # what the fits of a cross-validation share
     frames: Mapping[str, int] = field(default_factory=dict)  # of each channel, in every example
-    channels: Mapping[str, Channel] = field(default_factory=dict)  # the lit ones
+    channels: Mapping[str, ChannelSetup] = field(default_factory=dict)  # the lit ones
     correction: Correction = "plain"
 
     def map(

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, FiniteFloat, ValidationError, model_validator
 
-from pad.sample import CORRECTIONS, Channel, Correction, Example, NoAnswer, Sample
+from pad.sample import CORRECTIONS, ChannelSetup, Correction, Example, NoAnswer, Sample
 from swirbox.errors import some
 from swirbox.files import write_whole
 from swirbox.origin import Origin
@@ -37,7 +37,7 @@ class Card(BaseModel):
     origins: list[Origin]  # of all the data that it was fitted on
     threshold: FiniteFloat  # a score at or above it is bona fide
     correction: Correction = "plain"  # that of the frames which it was fitted on
-    channels: dict[str, Channel] = {}  # those that it reads, as they were taken
+    channels: dict[str, ChannelSetup] = {}  # those that it reads, as they were taken
     boxes: list[str] = []  # the only ones that it suits, unless it was fitted on reflectance
     data: dict[str, Any] = {}  # where the data came from, and how much there was
     validation: dict[str, Any] = {}

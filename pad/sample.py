@@ -29,7 +29,7 @@ class NoAnswer(Exception):
 
 
 @dataclass(frozen=True)
-class Channel:
+class ChannelSetup:
     """How a channel was taken, as far as a score can depend on it. None is not known."""
 
     wavelength_nm: int | None = None
@@ -70,14 +70,16 @@ class Sample:
         self,
         frames: Mapping[str, int],
         read: Callable[[str, int], Image],
-        channels: Mapping[str, Channel] | None = None,
+        channels: Mapping[str, ChannelSetup] | None = None,
         correction: Correction = "plain",
         simpler: "Sample | None" = None,
         box: str = "",
     ) -> None:
         self.frames = frames  # how many each channel has
         if channels is None:
-            channels = {name: Channel.named(name) for name in frames if not name.endswith("_dark")}
+            channels = {
+                name: ChannelSetup.named(name) for name in frames if not name.endswith("_dark")
+            }
         self.channels = channels  # the lit ones
         self.correction = correction
         self.simpler = simpler  # the same frames with the next lesser correction
@@ -148,3 +150,6 @@ class Example:
     @property
     def bona_fide(self) -> bool:
         return self.species is None
+
+
+Channel = ChannelSetup

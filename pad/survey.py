@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
-from pad.sample import CORRECTIONS, Channel, Correction, Example, Image, Sample
+from pad.sample import CORRECTIONS, ChannelSetup, Correction, Example, Image, Sample
 from swirbox.errors import some
 from swirbox.workers import Workers
 
@@ -14,7 +14,7 @@ from swirbox.workers import Workers
 @dataclass(frozen=True)
 class Survey:
     frames: dict[str, int]  # the fewest that any example with the channel has
-    channels: dict[str, Channel]  # as most examples have them
+    channels: dict[str, ChannelSetup]  # as most examples have them
     correction: Correction  # the best that all have
     boxes: list[str]
     mixtures: dict[str, str]  # by channel, how the examples differ in it
@@ -70,7 +70,9 @@ def _survey_one(example: Example) -> Survey:
     return Survey(dict(sample.frames), dict(sample.channels), sample.correction, boxes, {}, [])
 
 
-def _mixture(name: str, usual: Channel, found: Iterable[tuple[Example, Channel | None]]) -> str:
+def _mixture(
+    name: str, usual: ChannelSetup, found: Iterable[tuple[Example, ChannelSetup | None]]
+) -> str:
     odd = defaultdict(list)
     for example, channel in found:
         if not channel:

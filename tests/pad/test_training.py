@@ -11,7 +11,7 @@ import pytest
 from pad.detector import Detector
 from pad.metrics.rates import measure
 from pad.modelfile import ModelFile
-from pad.sample import Channel, Sample
+from pad.sample import ChannelSetup, Sample
 from pad.scoring import labelled, score_examples
 from pad.settings import parse_settings
 from pad.training import train
@@ -136,8 +136,8 @@ def test_an_answer_is_worked_out_once_but_missing_frames_are_asked_for_again():
 
 def taken(load, corrections=(), box="", **changes):
     """Each correction adds 50 to the pixels. `changes` are to how the left channel was taken."""
-    plain, laser = load(), Channel(1310, True, (4, 4), 4000, 10_000)
-    channels = {"left": replace(laser, **changes), "right": Channel()}
+    plain, laser = load(), ChannelSetup(1310, True, (4, 4), 4000, 10_000)
+    channels = {"left": replace(laser, **changes), "right": ChannelSetup()}
     sample = None
     for level, correction in enumerate(["plain", *corrections]):
         read = partial(lambda level, *asked: plain.read(*asked) + 50 * level, level)
