@@ -9,7 +9,7 @@ from devices import protocol
 from devices.box import Box
 from devices.camera import Frame
 from devices.profile import Light, Profile, load_profile
-from devices.sequence import Plan, Slot, make_plan
+from devices.sequence import Plan, Slot
 from simulators.controller import SimulatedController
 from simulators.footage import Footage
 from simulators.simulator import Simulator
@@ -28,11 +28,11 @@ class Player:
 
     def play(self, header: Header, footage: Footage) -> Iterator[tuple[Slot, Frame]]:
         profile = _profile_of(header, self._paper)
-        plan = recorded_plan(header, profile)
+        plan = header.plan(profile)
         if profile != self._profile or self._box.faults:
             self.close()
             self._simulator = self._running.enter_context(
-                closing(Simulator(profile, self._controller))
+                closing(Simulator(profile, make_controller=self._controller))
             )
             self._box: Box = self._running.enter_context(closing(Box(self._simulator.make_rig)))
             self._box.tried.wait()
@@ -46,13 +46,7 @@ class Player:
 
 
 def recorded_plan(header: Header, profile: Profile) -> Plan:
-    """The capture's own sequence, with the on-times that its lights had then."""
-    channels = {
-        name: channel.model_copy(update={"on_us": header.channels[name].on_us or None})
-        for name, channel in header.sequence.channels.items()
-    }
-    sequence = header.sequence.model_copy(update={"channels": channels})
-    return make_plan(header.sequence_name, sequence, profile)
+    return header.plan(profile)
 
 
 def _profile_of(header: Header, paper: Profile) -> Profile:

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from acquisition.recording.frames import LiveRecording
 from devices.errors import FrameError
 from devices.profile import Profile
 from devices.sequence import Channel, Plan, Sequence, dark_of, make_plan
-from devices.steps import GRID_US
+from devices.steps import with_room
 
 
 def leds_of(profile: Profile, camera: str) -> list[str]:
@@ -18,9 +16,10 @@ def leds_of(profile: Profile, camera: str) -> list[str]:
 def in_turn(
     profile: Profile, camera: str, exposure_us: int, on_us: Mapping[str, int], frames: int
 ) -> Plan:
-    """The dark and then each light, `frames` times over, as fast as the camera goes."""
-    gap_us = int(-(-profile.cameras[camera].busy_us(exposure_us) // GRID_US) * GRID_US)
+    """The dark and then each light, `frames` times over, as fast as the limits allow."""
     names = [dark_of(camera), *on_us]
+    rests_us = (us / profile.lights[name].max_duty / len(names) for name, us in on_us.items())
+    gap_us = max([profile.cameras[camera].period_us(exposure_us), *map(with_room, rests_us)])
     channels = {
         name: Channel(
             at_us=turn * gap_us, on_us=on_us.get(name), frames=frames, period_us=len(names) * gap_us
@@ -34,12 +33,11 @@ def in_turn(
 def dead_lights(recording: LiveRecording, profile: Profile) -> list[FrameError]:
     """Judged on the whole frame: whatever lies on the slot, its rim reflects something."""
     dead = []
-    for name, info in recording.header.channels.items():
-        if info.on_us:
-            above = np.array(recording.blocks[name]) - recording.blocks[dark_of(info.camera)][0]
-            if above.max(axis=(1, 2)).min() < profile.lights[name].min_signal * info.full_scale:
-                message = "its frame is no brighter than the dark. Check its supply and wiring."
-                dead.append(FrameError(name, "light_dead", message))
+    for name, info in recording.header.lit.items():
+        above = recording.blocks(name) - recording.blocks(dark_of(info.camera))[0]
+        if above.max(axis=(1, 2)).min() < profile.lights[name].min_signal * info.full_scale:
+            message = "its frame is no brighter than the dark. Check its supply and wiring."
+            dead.append(FrameError(name, "light_dead", message))
     return dead
 
 

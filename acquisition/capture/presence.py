@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from acquisition.capture.illumination import require_lit
+from acquisition.recording.calibration import Calibration
 from acquisition.recording.frames import LiveRecording
 from acquisition.recording.header import Header
 from devices.camera import Frame
 from devices.profile import Profile
 from devices.sequence import Channel, Plan, Sequence, Slot, dark_of, make_plan
-from devices.steps import GRID_US
 from pad.sample import Image
 
 OUTLINE = 75, 25  # coarse enough to hide noise, fine enough to show a third of a millimetre
@@ -25,6 +25,7 @@ class Snapshot:
     outline: Image
     present: bool
     still: bool
+    recording: LiveRecording
 
 
 class Runner(Protocol):
@@ -35,9 +36,11 @@ class Runner(Protocol):
     def run(self, plan: Plan) -> Iterator[tuple[Slot, Frame]]: ...
 
 
-def record(box: Runner, plan: Plan, profile: Profile) -> LiveRecording:
+def record(
+    box: Runner, plan: Plan, profile: Profile, calibration: Calibration | None = None
+) -> LiveRecording:
     """Run a plan whose frames are only looked at, not kept."""
-    recording = LiveRecording(Header.of(plan, profile, "hardware", box.devices))
+    recording = LiveRecording(Header.of(plan, profile, "hardware", box.devices, calibration))
     for slot, frame in box.run(plan):
         recording.add(slot, frame)
     return recording
@@ -49,8 +52,7 @@ class FingerDetector:
         self._profile = profile
         self._limits = profile.presence
         light = profile.lights[self._limits.light]
-        busy_us = profile.cameras[light.camera].busy_us(light.on_us)
-        period_us = int(-(-busy_us // GRID_US) * GRID_US)
+        period_us = profile.cameras[light.camera].period_us(light.on_us)
         channels = {
             self._limits.light: Channel(at_us=0, frames=2, period_us=2 * period_us),
             dark_of(light.camera): Channel(at_us=period_us),
@@ -71,4 +73,4 @@ class FingerDetector:
             require_lit(recording, self._profile)  # or a dead LED would pass for an empty slot
         change = np.abs(last - (since.outline if since else first)).sum()
         still = change <= self._limits.max_change * last.sum()
-        return Snapshot(pictures[-1], last, bool(present), bool(still))
+        return Snapshot(pictures[-1], last, bool(present), bool(still), recording)

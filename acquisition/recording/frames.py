@@ -2,14 +2,16 @@
 
 import threading
 from abc import ABC, abstractmethod
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
 
+from acquisition.recording import drift
 from acquisition.recording.header import Header
 from devices.camera import Frame, Pixels
 from devices.sequence import Slot, dark_of
-from pad.sample import Image, NoAnswer, Sample
+from pad.sample import ChannelSetup, Correction, Image, NoAnswer, Sample
 
 BLOCKS = 40, 32  # across and down a frame: large enough to average out noise and bad pixels
 
@@ -21,31 +23,78 @@ class Recording(ABC):
     def raw(self, channel: str, frames: slice = slice(None), crop: bool = False) -> Pixels:
         """Sensor counts as delivered, (frames, height, width)."""
 
-    def corrected(self, channel: str, frames: slice = slice(None), flat: bool = True) -> Image:
-        """The region of interest less the mean dark, as a fraction of full scale.
+    @property
+    def corrections(self) -> list[Correction]:
+        """Those that its calibration allows, from the least to the best."""
+        if not (calibration := self.header.calibration):
+            return ["plain"]
+        return ["plain", "flat_field", *(["reflectance"] if calibration.to_reflectance else [])]
 
-        A calibration repairs bad pixels and, with `flat`, evens out the light and the sensor.
+    def corrected(
+        self, channel: str, frames: slice = slice(None), correction: Correction | None = None
+    ) -> Image:
+        """The region of interest less the mean dark, by default with the best correction.
+
+        `plain` is in fractions of full scale. `flat_field` also evens out the LEDs and the sensor.
+        `reflectance` is the same on every box. A calibration always repairs bad pixels and drift.
         """
-        info = self.header.channels[channel]
+        info, correction = self.header.channels[channel], correction or self.corrections[-1]
         image = self.raw(channel, frames, crop=True).astype(np.float32)
+        scale = info.gain / info.full_scale
         if info.on_us:
             image -= self.raw(dark_of(info.camera), crop=True).mean(axis=0, dtype=np.float32)
         if calibration := self.header.calibration:
-            if flat and info.on_us:
-                image *= calibration.evening(info.camera, channel)
+            if info.on_us and correction != "plain":
+                own_spot = info.laser and correction == "flat_field"
+                image *= calibration.evening(info.camera, None if own_spot else channel)
+            if info.on_us and correction == "reflectance":
+                scale = 1 / (calibration.lights[channel].white * info.on_us)  # type: ignore[operator]
+            scale /= max(self.light_level(channel) or 1, drift.MIN_CORRECTED)
             calibration.cameras[info.camera].repair(image)
-        image *= info.gain / info.full_scale
+        image *= scale
         return np.maximum(image, 0, out=image)
 
+    def light_level(self, channel: str) -> float | None:
+        """Its light against the calibration, if that has a reference for it."""
+        if channel not in self._levels:
+            self._levels[channel] = self._measure_level(channel)
+        return self._levels[channel]
+
     def sample(self) -> Sample:
-        sample = self._sample(flat=True)
-        if self.header.calibration:  # for a model that was fitted without a flat field
-            sample.plain = self._sample(flat=False)
+        """With each lesser correction behind it, for a model that was fitted on that one."""
+        header, sample = self.header, None
+        frames = {name: info.shape[0] for name, info in header.channels.items()}
+        channels = {name: self._described(name) for name in header.lit}
+        box = " ".join(sorted(filter(None, (d.get("serial") for d in header.devices.values()))))
+        for correction in self.corrections:
+            read = partial(self._first_frames, correction)
+            sample = Sample(frames, read, channels, correction, sample, box)
+        assert sample
         return sample
 
-    def _sample(self, flat: bool) -> Sample:
-        frames = {name: info.shape[0] for name, info in self.header.channels.items()}
-        return Sample(frames, lambda channel, count: self.corrected(channel, slice(count), flat))
+    @cached_property
+    def _levels(self) -> dict[str, float | None]:
+        return {}
+
+    def _first_frames(self, correction: Correction, channel: str, count: int) -> Image:
+        return self.corrected(channel, slice(count), correction)
+
+    def _described(self, channel: str) -> ChannelSetup:
+        info, period_us = self.header.lit[channel], self.header.sequence.channels[channel].period_us
+        timing = (info.on_us, period_us or None) if info.laser else ()
+        return ChannelSetup(
+            info.wavelength_nm, info.laser, (info.roi.height, info.roi.width), *timing
+        )
+
+    def _measure_level(self, channel: str) -> float | None:
+        info, calibration = self.header.channels[channel], self.header.calibration
+        light = calibration and calibration.lights.get(channel)
+        if not (calibration and light) or light.rim is None:
+            return None
+        slot = calibration.cameras[info.camera].slot
+        lit, darks = self.raw(channel, slice(drift.FRAMES)), self.raw(dark_of(info.camera))
+        cells = slot and drift.rim_signal(lit, darks, slot)
+        return None if cells is None else drift.level(cells / info.on_us, light.rim)
 
     def _window(self, channel: str, crop: bool) -> tuple[slice, slice]:
         return self.header.channels[channel].roi.slices if crop else (slice(None), slice(None))
@@ -56,7 +105,7 @@ class LiveRecording(Recording):
 
     def __init__(self, header: Header) -> None:
         self.header = header
-        self.blocks: dict[str, list[Image]] = {name: [] for name in header.channels}  # mean counts
+        self._blocks: dict[str, list[Image]] = {name: [] for name in header.channels}
         self._frames: dict[str, list[Pixels]] = {name: [] for name in header.channels}
         self._changed = threading.Condition()
         self._ended = False
@@ -64,7 +113,7 @@ class LiveRecording(Recording):
     def add(self, slot: Slot, frame: Frame) -> None:
         step = max(1, frame.pixels.shape[1] // (8 * BLOCKS[0]))
         means = cv2.resize(frame.pixels[::step, ::step], BLOCKS, interpolation=cv2.INTER_AREA)
-        self.blocks[slot.channel].append(means.astype(np.float32))
+        self._blocks[slot.channel].append(means.astype(np.float32))
         with self._changed:
             self._frames[slot.channel].append(frame.pixels)
             self._changed.notify_all()
@@ -76,10 +125,17 @@ class LiveRecording(Recording):
 
     def raw(self, channel: str, frames: slice = slice(None), crop: bool = False) -> Pixels:
         wanted = range(self.header.channels[channel].shape[0])[frames]
-        have = self._frames[channel]
+        self._wait_for(channel, wanted[-1] + 1)
+        return np.stack([self._frames[channel][i][self._window(channel, crop)] for i in wanted])
+
+    def blocks(self, channel: str) -> Image:
+        """Each whole frame's mean counts on a coarse grid."""
+        self._wait_for(channel, self.header.channels[channel].shape[0])
+        return np.array(self._blocks[channel])
+
+    def _wait_for(self, channel: str, count: int) -> None:
         with self._changed:
-            while len(have) <= wanted[-1]:
+            while len(self._frames[channel]) < count:
                 if self._ended:
                     raise NoAnswer("the capture was broken off")
                 self._changed.wait()
-        return np.stack([have[index][self._window(channel, crop)] for index in wanted])

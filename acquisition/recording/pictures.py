@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from acquisition.recording.frames import Recording
 from acquisition.recording.header import ChannelInfo
-from devices.camera import Pixels
 from pad.detector import Detector
 from pad.kinds import speckle
 from pad.sample import NoAnswer
@@ -16,7 +15,6 @@ from swirbox.errors import NotFound
 
 WHITE_PERCENTILE = 99.5
 TILE = 200, 600
-LASER = "laser_1310"
 SPECKLE_FRAMES = 16
 SPECKLE_PATCH = 5
 SPECKLE_TOP = 0.35  # the same for every capture, so that two maps can be compared
@@ -37,7 +35,6 @@ def png(recording: Recording, channel: str, frame: int = 0, raw: bool = False) -
 
 def contact_sheet(recording: Recording) -> bytes:
     """Every channel's first frame as one JPEG: tiles of one size, top to bottom by name."""
-    recording = _ReadOnce(recording)
     channels = sorted(recording.header.channels.items())
     sheet = np.zeros((len(channels), *TILE), np.uint8)
     for tile, (name, info) in zip(sheet, channels, strict=True):
@@ -54,8 +51,9 @@ def contact_sheet(recording: Recording) -> bytes:
 
 def speckle_png(recording: Recording) -> bytes:
     """From blue, where flowing blood blurs the pattern, to yellow. Black outside the spot."""
-    _channel(recording, LASER)
-    frames = recording.corrected(LASER, slice(SPECKLE_FRAMES))
+    if not (laser := recording.header.laser):
+        raise NotFound("channel", "of a laser in this capture")
+    frames = recording.corrected(laser, slice(SPECKLE_FRAMES))
     level = speckle.patch_means(frames.mean(axis=0), SPECKLE_PATCH)
     # Of the mean frame, a long exposure: in a single one, flow blurs the pattern only a little.
     contrast = speckle.standing_contrast(frames, SPECKLE_PATCH)
@@ -80,21 +78,6 @@ def heatmap_png(recording: Recording, detector: Detector) -> bytes | None:
     top = ACCEPTED_TOP if detector.assess(sample).score >= detector.card.threshold else 1.0
     colours = _coloured(top * (heat - heat.min()) / (np.ptp(heat) or 1), cv2.COLORMAP_INFERNO)
     return _encoded(cv2.addWeighted(colours, 0.7, cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), 0.3, 0))
-
-
-class _ReadOnce(Recording):
-    """For a camera's dark, which each of its channels needs."""
-
-    def __init__(self, recording: Recording) -> None:
-        self.header = recording.header
-        self._recording = recording
-        self._read: dict[object, Pixels] = {}
-
-    def raw(self, channel: str, frames: slice = slice(None), crop: bool = False) -> Pixels:
-        key = channel, range(self.header.channels[channel].shape[0])[frames], crop
-        if key not in self._read:
-            self._read[key] = self._recording.raw(channel, frames, crop)
-        return self._read[key]
 
 
 def _channel(recording: Recording, channel: str) -> ChannelInfo:

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import h5py
 
-from acquisition.recording.calibration import Calibration
+from acquisition.recording.calibration import UNREADABLE, Calibration
 from acquisition.storage.files import sync
 from acquisition.storage.store import full_disk_named
 from devices.profile import Profile
 from swirbox.origin import Origin
 
 FOLDER = "calibrations"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +62,17 @@ def in_force(data_dir: Path, profile: Profile, origin: Origin) -> Calibration | 
     return calibration
 
 
+def problems(data_dir: Path) -> list[str]:
+    """A sentence for each calibration that cannot be read whole."""
+    found = []
+    for path in sorted(_files(data_dir)):
+        try:
+            _load(path)
+        except ValueError as error:
+            found.append(str(error))
+    return found
+
+
 def _files(data_dir: Path) -> list[Path]:
     return [path for path in (data_dir / FOLDER).glob("*-*.h5") if _number(path)]
 
@@ -74,8 +85,8 @@ def _number(path: Path) -> int:
 def _load(path: Path) -> Calibration:
     try:
         with h5py.File(path, "r", locking=False) as file:
-            if (version := file.attrs["format_version"]) != FORMAT_VERSION:
-                raise ValueError(f"it has format {version}, not {FORMAT_VERSION}")
+            if (version := file.attrs["format_version"]) not in range(1, FORMAT_VERSION + 1):
+                raise ValueError(f"it has format {version}, which needs a newer swirbox")
             return Calibration.read(file)
-    except (OSError, KeyError, ValueError) as error:  # an older one must not stand in unnoticed
+    except UNREADABLE as error:  # an older one must not stand in unnoticed
         raise ValueError(f"{path} cannot be read ({error}). Run `swirbox calibrate`.") from None

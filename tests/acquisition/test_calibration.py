@@ -1,6 +1,7 @@
-"""Calibration on the scene's own frames, with no driver between."""
+"""Calibration and inspection on the scene's own frames, with no driver between."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -8,65 +9,74 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acquisition.bringup import findings, target
-from acquisition.capturefile import CaptureFile, Writer
+from acquisition.capture import quality
+from acquisition.capture.inspection import inspect, probe
+from acquisition.capture.presence import record
+from acquisition.capturefile import CaptureFile, Damaged, Writer
+from acquisition.recording import drift
 from acquisition.recording.calibration import CameraCalibration
-from acquisition.recording.frames import LiveRecording
-from acquisition.recording.header import Header
-from acquisition.storage import calibrations
-from devices.profile import Region, load_profile
-from devices.sequence import Sequence, load_plans, make_plan
-from simulators.direct import render
-from simulators.scene import Presentation
-from simulators.scene.sensor import sensor
+from acquisition.storage import calibrations, files
+from devices.camera import Frame
+from devices.profile import Region, load_profile, profile_of
+from devices.sequence import Sequence, load_plans, make_plan, narrow
+from simulators import calibrated
+from simulators.artefacts import spoil
+from simulators.direct import DirectBox
+from simulators.scene import FleetBox, Presentation
 from swirbox.errors import Refusal
 
-PROFILE = load_profile()
-PLANS = load_plans(PROFILE)
 BANDS = ["swir_1200", "swir_1300", "swir_1450", "swir_1550"]
-SWIR = make_plan(
-    "swir",
-    Sequence(
-        exposure_us={"swir": 4000},
-        channels={name: {"at_us": 10_000 * n} for n, name in enumerate(["swir_dark", *BANDS])},
-    ),
-    PROFILE,
-)
-
-
-class Direct:
-    def __init__(self, presentation, spoil=None):
-        self.devices = {"swir": {"serial": "S1"}}
-        self.presentation, self.spoil = presentation, spoil
-
-    def run(self, plan):
-        assert "laser_1310" not in plan.sequence.channels
-        self.presentation = replace(self.presentation, seed=self.presentation.seed + 1)
-        for slot, frame in render(plan, self.presentation):
-            if self.spoil:
-                self.spoil(slot, frame.pixels)
-            yield slot, frame
+LASER = "laser_1310"
+HOUR_S = 3600
 
 
 def swir_only(on_us=None, **changes):
-    """The small camera alone, which is quick. tests/api/test_bringup.py has the whole box."""
-    lights = {name: PROFILE.lights[name] for name in BANDS}
-    if on_us:
-        lights = {name: light.model_copy(update={"on_us": on_us}) for name, light in lights.items()}
-    cameras = {"swir": PROFILE.cameras["swir"].model_copy(update=changes)}
-    return PROFILE.model_copy(update={"cameras": cameras, "lights": lights})
+    """The small camera alone, which is quick."""
+    lights = {name: {"on_us": on_us} for name in BANDS if on_us}
+    return profile_of({"cameras": {"visible": False, "swir": changes}, "lights": lights})
 
 
-def measure(kind="target", profile=None, spoil=None, ambient=0, **options):
-    box = Direct(Presentation(kind, ambient=ambient), spoil)
-    return target.measure(box, profile or swir_only(), [SWIR], "simulated", **options)
+PROFILE = swir_only()
 
 
-def take(calibration, kind="target"):
-    plan = calibration.plan(SWIR, PROFILE) if calibration else SWIR
-    recording = LiveRecording(Header.of(plan, PROFILE, "simulated", {}, calibration))
-    for arrival in render(plan, Presentation(kind, seed=99)):
-        recording.add(*arrival)
-    return recording
+@cache
+def fleet(seed, whole=False):
+    return FleetBox(load_profile() if whole else PROFILE, seed)
+
+
+class Spoiled(DirectBox):
+    def __init__(self, box, presentation, change=None, t_s=0):
+        super().__init__(box, presentation, t_s)
+        self.devices = {name: {"serial": "S1"} for name in self.devices}
+        self.change, self.shone = change or (lambda slot, pixels: pixels), set()
+
+    def run(self, plan):
+        self.shone |= plan.lights.keys()
+        for slot, frame in super().run(plan):
+            yield slot, replace(frame, pixels=self.change(slot, frame.pixels))
+
+
+def measure(kind="target", profile=PROFILE, change=None, ambient=0, **options):
+    box = Spoiled(fleet(None), Presentation(kind, ambient=ambient), change)
+    try:
+        return target.measure(box, profile, load_plans(profile).values(), "simulated", **options)
+    except Refusal:
+        assert LASER not in box.shone
+        raise
+
+
+def take(calibration, kind="target", box=None, change=None, t_s=100, **presented):
+    box = box or fleet(None)
+    profile = calibration.profile(box.profile) if calibration else box.profile
+    plan = narrow(load_plans(profile)["default"], dict.fromkeys(profile.lights, 4), profile)
+    plan = calibration.plan(plan, profile) if calibration else plan
+    direct = Spoiled(box, Presentation(kind, seed=99, **presented), change, t_s)
+    return record(direct, plan, profile, calibration)
+
+
+def inspected(box, *args, **options):
+    calibration = calibrated.calibrate(box)
+    return inspect(take(calibration, *args, box=box, **options), calibration.profile(box.profile))
 
 
 @pytest.fixture(scope="module")
@@ -74,17 +84,43 @@ def calibration():
     return measure()
 
 
-@pytest.mark.parametrize("band", BANDS)
-def test_the_target_comes_out_flat_at_the_same_scale(calibration, band):
-    before, after = take(None).corrected(band), take(calibration).corrected(band)
-    assert before.std() / before.mean() > 0.05
-    assert after.std() / after.mean() < 0.006
-    assert after.mean() == pytest.approx(before.mean(), rel=0.002)
+def test_the_target_comes_out_flat_at_its_reflectance(calibration):
+    before, after = take(None), take(calibration)
+    for band in BANDS:
+        plain, evened = before.corrected(band), after.corrected(band)
+        assert plain.std() / plain.mean() > 0.05
+        assert evened.std() / evened.mean() < 0.006
+        assert evened.mean() == pytest.approx(0.5, rel=0.003)
+    assert after.corrected(LASER)[:, 40:60, 140:160].mean() == pytest.approx(0.48, rel=0.08)
+
+
+def test_a_finger_reads_the_same_on_every_box_warm_or_cold():
+    def reading(seed, t_s):
+        recording = take(calibrated.calibrate(fleet(seed)), "bona_fide", fleet(seed), t_s=t_s)
+        return [recording.corrected(name).mean() for name in [*BANDS, LASER]]
+
+    *bands, laser = reading(None, 0)
+    for seed, t_s in (1, 0), (2, HOUR_S), (3, 500 * HOUR_S):
+        *own_bands, own_laser = reading(seed, t_s)
+        assert own_bands == pytest.approx(bands, rel=0.01)
+        assert own_laser == pytest.approx(laser, rel=0.05)
+
+
+def test_a_model_of_an_earlier_correction_is_shown_that_one():
+    brighter = measure(reflectance=0.75)
+    assert [brighter.lights[band].on_us for band in BANDS] == [2900, 2900, 4000, 4000]
+    before, after = take(None, "bona_fide").sample(), take(brighter, "bona_fide").sample()
+    assert (before.correction, after.correction) == ("plain", "reflectance")
+    assert after.channels == before.channels
+    for name in *BANDS, LASER:
+        plain = after.view("plain").read(name)
+        assert plain.mean() == pytest.approx(before.read(name).mean(), rel=0.02)
+    assert after.view("flat_field").read(LASER) == pytest.approx(plain, rel=0.1, abs=1e-3)
 
 
 def test_exactly_the_sensors_bad_pixels_are_found_and_repaired(calibration):
     truth = np.zeros((256, 320), bool)
-    truth.flat[sensor("swir")._bad] = True
+    truth.flat[fleet(None).sensors["swir"].bad] = True
     truth = truth[PROFILE.cameras["swir"].roi.slices]
     assert truth.any()
     assert np.array_equal(calibration.cameras["swir"].response == 0, truth)
@@ -98,8 +134,9 @@ def test_a_flickering_pixel_is_bad():
 
     def flicker(slot, pixels):
         pixels[100, 100] += rng.choice([0, 1500]).astype(np.uint16)
+        return pixels
 
-    assert measure(spoil=flicker).cameras["swir"].response[100 - 78, 100 - 10] == 0
+    assert measure(change=flicker).cameras["swir"].response[100 - 78, 100 - 10] == 0
 
 
 @given(st.sets(st.tuples(st.integers(0, 5), st.integers(0, 6)), max_size=8))
@@ -113,34 +150,39 @@ def test_repair_draws_on_good_pixels_only_even_in_clusters_and_corners(bad):
 
 def test_the_slot_and_on_times_are_found_from_a_profile_that_has_them_wrong(calibration):
     # 4000 us saturates two of the bands.
-    found = measure(profile=swir_only(4000, roi=Region(x=0, y=0, width=280, height=90)))
+    found = measure(profile=swir_only(4000, roi={"x": 0, "y": 0, "width": 280, "height": 90}))
     assert found.cameras["swir"].roi == Region(x=20, y=83, width=280, height=90)
     assert 0.19 < found.cameras["swir"].max_dark < 0.21
     for band in BANDS:
         assert found.lights[band].on_us == calibration.lights[band].on_us
 
 
-def test_other_on_times_keep_the_scale_and_stay_within_the_exposure():
-    brighter = measure(reflectance=0.75)
-    assert [brighter.lights[band].on_us for band in BANDS] == [2900, 2900, 4000, 4000]
-    before, after = take(None, "bona_fide"), take(brighter, "bona_fide")
-    for band in BANDS:
-        plain = after.corrected(band, flat=False).mean()
-        assert plain == pytest.approx(before.corrected(band).mean(), rel=0.005)
+def test_a_low_clip_is_measured_kept_clear_of_and_reported(calibration):
+    def clipped(slot, pixels):
+        return pixels.clip(0, 35_300)
+
+    low = measure(change=clipped)
+    assert (low.cameras["swir"].clip, calibration.cameras["swir"].clip) == (35_300, 65_535)
+    target_now = take(low, change=clipped)
+    assert target_now.corrected("swir_1300").mean() == pytest.approx(0.5, rel=0.003)
+    assert quality.of_frames(target_now, PROFILE) == []
+    for unaware in calibration, None:
+        assert quality.saturated(take(unaware, change=clipped), "swir_1300") > 0.98
 
 
 def test_a_sequence_keeps_its_own_on_times_and_takes_what_it_has_room_for(calibration):
-    channels = SWIR.sequence.model_dump()["channels"]
+    channels = {name: {"at_us": 10_100 * n} for n, name in enumerate(["swir_dark", *BANDS, LASER])}
     channels["swir_1200"]["on_us"] = 500
-    profile = swir_only(1000)
+    lights = {key: {"on_us": 1000} for key in [*BANDS, LASER]}
+    profile = profile_of({"lights": lights})
     short = make_plan("short", Sequence(exposure_us={"swir": 2500}, channels=channels), profile)
     on_us = [slot.on_us for slot in calibration.plan(short, profile).slots]
-    assert on_us == [0, 500, calibration.lights["swir_1300"].on_us, 2500, 2500]
+    assert on_us == [0, 500, calibration.lights["swir_1300"].on_us, 2500, 2500, 1000]
 
 
 def smudge(slot, pixels):
-    if slot.on_us:
-        pixels[120:132, 150:162] -= 5000
+    pixels[120:132, 150:162] -= 5000 if slot.on_us else 0
+    return pixels
 
 
 @pytest.mark.parametrize(
@@ -149,33 +191,132 @@ def smudge(slot, pixels):
         ({"kind": "none"}, "no_target"),
         ({"kind": "bona_fide"}, "no_target"),
         ({"kind": "fakefinger/dental_material"}, "no_target"),
-        ({"spoil": smudge}, "no_target"),
+        ({"change": smudge}, "no_target"),
         ({"ambient": 0.1}, "light_leak"),
         # Even where the finger fills the region.
         (
-            {"kind": "bona_fide", "profile": swir_only(roi=Region(x=0, y=0, width=120, height=40))},
+            {"kind": "bona_fide", "profile": swir_only(roi={"width": 120, "height": 40})},
             "no_target",
         ),
     ],
 )
-def test_anything_but_a_clean_target_in_the_dark_is_refused(conditions, code):
+def test_anything_but_a_clean_target_in_the_dark_is_refused_and_gets_no_laser(conditions, code):
     with pytest.raises(Refusal) as caught:
         measure(**conditions)
     assert caught.value.code == code
 
 
-def test_a_capture_file_is_raw_and_corrects_itself(calibration, tmp_path):
+def dimmed(light, share):
+    darks = []
+
+    def change(slot, pixels):
+        darks.extend([] if slot.on_us else [pixels.astype(float)])
+        dim = darks[0] + share * (pixels - darks[0])
+        return dim.round().astype(np.uint16) if slot.channel == light else pixels
+
+    return change
+
+
+def test_a_tired_light_is_corrected_and_past_the_limit_it_is_named(calibration):
+    fresh = take(calibration, "bona_fide").corrected("swir_1450").mean()
+    for share, failed, due in (0.95, [], 0), (0.87, [], 1), (0.75, ["light_drift"], 1):
+        recording = take(calibration, "bona_fide", change=dimmed("swir_1450", share))
+        found = inspect(recording, PROFILE)
+        assert recording.corrected("swir_1450").mean() == pytest.approx(fresh, rel=0.005)
+        assert found.light_levels["swir_1450"] == pytest.approx(share, abs=0.004)
+        assert (found.quality, drift.due(found.light_levels)) == (failed, ["swir_1450"] * due)
+    assert drift.advice(found.light_levels).startswith("swir_1450 gives 75%")
+
+
+def test_nothing_on_the_slot_moves_the_reference():
+    def glint(slot, pixels):
+        pixels[72:78, 10:80] += 9000 if slot.on_us else 0
+        return pixels
+
+    for shown in (
+        inspected(fleet(None), "none"),
+        inspected(fleet(None), "target"),
+        inspected(fleet(None), "bona_fide", offset_mm=6, defocus_mm=10),
+        inspected(fleet(None), "bona_fide", change=glint),
+    ):
+        assert [shown.light_levels[band] for band in BANDS] == pytest.approx([1] * 4, abs=0.004)
+        assert shown.light_levels[LASER] == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("camera", ["swir", "visible"])
+def test_each_dark_proves_its_camera(camera):
+    box = fleet(1, whole=True)
+    calibration, full_scale = calibrated.calibrate(box), box.sensors[camera].full_scale
+    dark = take(calibration, "none", box).raw(f"{camera}_dark")[0]
+
+    def faults(change, t_s=0, ambient=0):
+        def own(slot, pixels):
+            return change(pixels) if slot.camera == camera else pixels
+
+        direct = Spoiled(box, Presentation("none", ambient=ambient), own, t_s)
+        lights = {n: x for n, x in box.profile.lights.items() if x.camera == camera}
+        profile = box.profile.model_copy(update={"lights": lights})
+        return [(fault.device, fault.code) for fault in probe(direct, profile, calibration)]
+
+    for fault, code in {
+        "watermark": "watermark",
+        "changed_gain": "gain_changed",
+        "flipped": "flipped",
+        "swapped": "camera_swapped",
+    }.items():
+        spoiled = faults(lambda p, fault=fault: spoil(p, {fault}, full_scale, lambda: dark))
+        assert spoiled == [(camera, code)]
+    assert faults(np.flipud) == [(camera, "flipped")]
+    assert faults(np.copy, t_s=10 * HOUR_S) == faults(np.copy, ambient=0.1) == []
+    if camera == "swir":
+        assert faults(lambda p: p.clip(2000) - 2000) == [(camera, "dark_changed")]
+
+
+def test_a_warm_box_passes_every_check():
+    for seed in 1, 2, 3:
+        found = inspected(fleet(seed), "bona_fide", t_s=10 * HOUR_S)
+        assert (found.faults, found.quality, drift.due(found.light_levels)) == ([], [], [])
+
+
+@pytest.fixture
+def stored(calibration, tmp_path):
     live = take(calibration, "bona_fide")
-    arrivals = list(render(calibration.plan(SWIR, PROFILE), Presentation(seed=99)))
-    (tmp_path / "c.h5").touch()
-    with Writer(tmp_path / "c.h5", live.header) as writer:
-        for arrival in arrivals:
-            writer.add(*arrival)
-    stored = CaptureFile(tmp_path / "c.h5")
-    assert stored.header == live.header
-    for slot, frame in arrivals:
-        assert np.array_equal(stored.raw(slot.channel)[0], frame.pixels)
-        assert np.array_equal(stored.corrected(slot.channel), live.corrected(slot.channel))
+    (path := tmp_path / f"{live.header.id}.h5").touch()
+    with Writer(path, live.header) as writer:
+        for slot in live.header.plan(PROFILE).slots:
+            writer.add(slot, Frame(live.raw(slot.channel)[slot.index], 1, 0))
+    return live, path
+
+
+def test_a_capture_file_is_raw_and_corrects_itself(stored):
+    live, path = stored
+    file = CaptureFile(path, files.crc32(path))
+    assert file.header == live.header
+    for channel in live.header.channels:
+        assert np.array_equal(file.raw(channel), live.raw(channel))
+        assert np.array_equal(file.corrected(channel), live.corrected(channel))
+    read_back = Spoiled(fleet(None), Presentation(), lambda slot, pixels: pixels[::-1])
+    assert probe(read_back, PROFILE, file.header.calibration)[0].code == "flipped"
+
+
+def test_a_damaged_or_swapped_capture_file_is_named(stored):
+    _, path = stored
+    whole, crc32 = path.read_bytes(), files.crc32(path)
+    other = path.with_name(f"{'0' * 32}.h5")
+    other.write_bytes(whole)
+    with pytest.raises(Damaged, match=f"{other}.* holds capture {path.stem}"):
+        CaptureFile(other)
+    for spoiled in b"", whole[:5000], whole[:-9], whole[:-900] + bytes(9) + whole[-891:]:
+        path.write_bytes(spoiled)
+        with pytest.raises(Damaged, match=path.name):
+            CaptureFile(path).raw(LASER)
+    path.write_bytes(whole.replace(b"default", b"defaulx"))
+    with pytest.raises(Damaged, match="checksum"):
+        CaptureFile(path, crc32)
+    file = CaptureFile(path)
+    path.unlink()
+    with pytest.raises(FileNotFoundError):
+        file.raw(LASER)
 
 
 def test_the_newest_calibration_of_these_very_cameras_is_used(calibration, tmp_path):
@@ -190,20 +331,26 @@ def test_the_newest_calibration_of_these_very_cameras_is_used(calibration, tmp_p
     for profile, origin in [
         (swir_only(serial="S3"), "simulated"),
         (swir_only(serial="S1"), "hardware"),
-        (swir_only(roi=Region(x=0, y=0, width=200, height=100)), "simulated"),
-        (PROFILE, "simulated"),
+        (swir_only(roi={"width": 200}), "simulated"),
+        (swir_only(height=300), "simulated"),
+        (load_profile(), "simulated"),
     ]:
         (status, _), found = findings.calibration(tmp_path, profile, origin)
         assert (status, found) == ("failed", None)
+    assert calibrated.in_force(tmp_path, fleet(None)).id.startswith("0003-")
+    assert calibrated.in_force(tmp_path, fleet(1)).id == "simulated-1"
 
 
 def test_a_damaged_calibration_is_an_error_until_there_is_a_newer(calibration, tmp_path):
     calibrations.save(tmp_path, calibration)
     path = tmp_path / "calibrations" / f"{calibrations.save(tmp_path, calibration).id}.h5"
     data = bytearray(path.read_bytes())
+    assert calibrations.problems(tmp_path) == []
     data[data.index(calibration.cameras["swir"].response[50].tobytes())] ^= 1
-    path.write_bytes(data)
-    with pytest.raises(ValueError, match="swirbox calibrate"):
-        calibrations.newest(tmp_path, swir_only(), "simulated")
+    for spoiled in data, data[:-100]:
+        path.write_bytes(spoiled)
+        with pytest.raises(ValueError, match="swirbox calibrate"):
+            calibrations.newest(tmp_path, PROFILE, "simulated")
+        assert [path.name in problem for problem in calibrations.problems(tmp_path)] == [True]
     newer = calibrations.save(tmp_path, calibration)
-    assert calibrations.newest(tmp_path, swir_only(), "simulated") == (newer, [])
+    assert calibrations.newest(tmp_path, PROFILE, "simulated") == (newer, [])
