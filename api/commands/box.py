@@ -1,5 +1,6 @@
 """`swirbox doctor`, `features`, `calibrate` and `sequence`."""
 
+import sys
 from collections import Counter
 from contextlib import closing
 from dataclasses import asdict
@@ -113,18 +114,21 @@ def sequence(
     from api.settings import load_settings
     from devices.diagram import svg
     from devices.profile import load_profile
-    from devices.sequence import BUILT_IN, load_plan
+    from devices.sequence import cautions, load_plan, load_plans
 
     settings = load_settings(config)
     profile = load_profile(settings.profile)
-    folders = filter(None, [BUILT_IN, settings.sequences])
-    named = {p.stem: p for f in folders for p in f.glob("*.[tT][oO][mM][lL]")}
-    if not (path := named.get(name_or_file, Path(name_or_file))).is_file():
-        known = ", ".join(sorted(named))
+    if Path(name_or_file).is_file():
+        plan = load_plan(Path(name_or_file), profile)
+    elif name_or_file in (plans := load_plans(profile, settings.sequences)):
+        plan = plans[name_or_file]
+    else:
+        known = ", ".join(sorted(plans))
         raise ValueError(f"{name_or_file} is no file, and none of the sequences {known}")
     if out and out.suffix.lower() != ".svg":
         raise ValueError(f"the diagram is SVG, so {out} must end in .svg")
-    plan = load_plan(path, profile)
+    for caution in cautions(plan, profile):
+        print(f"Caution: {caution}", file=sys.stderr)
     if out:
         out.write_text(svg(plan, profile), "utf-8")
     frames = Counter(slot.channel for slot in plan.slots)
