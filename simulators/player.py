@@ -8,7 +8,7 @@ from acquisition.recording.header import Header
 from devices import protocol
 from devices.box import Box
 from devices.camera import Frame
-from devices.profile import Light, Profile, load_profile
+from devices.profile import Light, Profile, Region, load_profile
 from devices.sequence import Plan, Slot
 from simulators.controller import SimulatedController
 from simulators.footage import Footage
@@ -51,8 +51,8 @@ def recorded_plan(header: Header, profile: Profile) -> Plan:
 
 def _profile_of(header: Header, paper: Profile) -> Profile:
     """The paper's box with the capture's frames and lights, and no limit that could refuse it."""
-    wiring = {name: light.camera for name, light in paper.lights.items()}
-    lit = {name: info.camera for name, info in header.channels.items() if info.on_us}
+    wiring = {name: (light.camera, light.wavelength_nm) for name, light in paper.lights.items()}
+    lit = {name: (info.camera, info.wavelength_nm or 1000) for name, info in header.lit.items()}
     if not lit.items() <= wiring.items():  # else the paper's, so that one box serves a session
         wiring = lit
     if strangers := {info.camera for info in header.channels.values()} - paper.cameras.keys():
@@ -60,19 +60,22 @@ def _profile_of(header: Header, paper: Profile) -> Profile:
     pins = [p for p in protocol.PINS if all(p != c.trigger_pin for c in paper.cameras.values())]
     cap_us = protocol.HARD_CAP_US
     lights = {
-        name: Light(pin=pin, camera=camera, on_us=cap_us, max_on_us=cap_us, min_signal=0)
-        for pin, (name, camera) in zip(pins, wiring.items(), strict=False)
+        name: Light(
+            pin=pin, camera=camera, wavelength_nm=nm, on_us=cap_us, max_on_us=cap_us, max_duty=1
+        )
+        for pin, (name, (camera, nm)) in zip(pins, wiring.items(), strict=False)
     }
     cameras = {}
     for name, camera in paper.cameras.items():
-        own = [info.shape for info in header.channels.values() if info.camera == name]
-        height, width = own[0][1:] if own else (camera.height, camera.width)
+        own = [info for info in header.channels.values() if info.camera == name]
+        height, width = own[0].shape[1:] if own else (camera.height, camera.width)
         cameras[name] = camera.model_copy(
             update={
                 "width": width,
                 "height": height,
-                "buffers": max(camera.buffers, sum(shape[0] for shape in own)),
-                "sees": tuple(light for light in wiring if wiring[light] == name),
+                "roi": Region(x=0, y=0, width=width // 2, height=height // 2),  # no scene is shown
+                "buffers": max(camera.buffers, sum(info.shape[0] for info in own)),
+                "sees": tuple(light for light in lights if lights[light].camera == name),
                 "readout_us": 1,
                 "min_period_us": 1,
                 "max_exposure_us": cap_us,

@@ -231,7 +231,9 @@ class _View:
 
     def _rim(self, lit: Pixels, darks: Pixels, slot: Region, on_us: int) -> Image | None:
         cells = rim_signal(lit, darks, slot)
-        return None if cells is None or cells.max() < MIN_RIM * self._full_scale else cells / on_us
+        if cells is None or cells.max() < MIN_RIM * self._full_scale:
+            return None
+        return cells / np.float32(on_us)
 
     def _response(self, response: Image, darks: Pixels) -> NDArray[np.uint8]:
         flicker = np.maximum(darks.std(axis=0, dtype=np.float32), 0.5)

@@ -11,7 +11,7 @@ from acquisition.recording import drift
 from acquisition.recording.header import Header
 from devices.camera import Frame, Pixels
 from devices.sequence import Slot, dark_of
-from pad.sample import ChannelSetup, Correction, Image, NoAnswer, Sample
+from pad.sample import CORRECTIONS, ChannelSetup, Correction, Image, NoAnswer, Sample
 
 BLOCKS = 40, 32  # across and down a frame: large enough to average out noise and bad pixels
 
@@ -28,7 +28,7 @@ class Recording(ABC):
         """Those that its calibration allows, from the least to the best."""
         if not (calibration := self.header.calibration):
             return ["plain"]
-        return ["plain", "flat_field", *(["reflectance"] if calibration.to_reflectance else [])]
+        return list(CORRECTIONS) if calibration.to_reflectance else ["plain", "flat_field"]
 
     def corrected(
         self, channel: str, frames: slice = slice(None), correction: Correction | None = None
@@ -93,8 +93,8 @@ class Recording(ABC):
             return None
         slot = calibration.cameras[info.camera].slot
         lit, darks = self.raw(channel, slice(drift.FRAMES)), self.raw(dark_of(info.camera))
-        cells = slot and drift.rim_signal(lit, darks, slot)
-        return None if cells is None else drift.level(cells / info.on_us, light.rim)
+        cells = drift.rim_signal(lit, darks, slot) if slot else None
+        return None if cells is None else drift.level(cells / np.float32(info.on_us), light.rim)
 
     def _window(self, channel: str, crop: bool) -> tuple[slice, slice]:
         return self.header.channels[channel].roi.slices if crop else (slice(None), slice(None))
