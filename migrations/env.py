@@ -2,12 +2,6 @@
 
 from alembic import context
 
-from acquisition.storage.tables import Row
-
-context.configure(
-    connection=context.config.attributes["connection"],
-    target_metadata=Row.metadata,
-    render_as_batch=True,
-)
+context.configure(connection=context.config.attributes["connection"])
 with context.begin_transaction():
     context.run_migrations()

@@ -19,7 +19,7 @@ class Findings:
 
 def verify(store: Store, track: Track = untracked) -> Findings:
     """Safe beside a running service: a file that comes or goes meanwhile is no problem."""
-    unclaimed = store.files.listing()
+    unclaimed = store.files.stored() - store.files.unsettled()
     with store.reading() as db:
         rows = db.execute(
             select(Capture.id, Capture.sha256).where(Capture.sha256.is_not(None))

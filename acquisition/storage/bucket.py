@@ -51,9 +51,35 @@ class Bucket:
 
     def put(self, key: str, data: bytes) -> None:
         """The server checks what arrives, by MD5: SeaweedFS ignores a SHA-256 that is wrong."""
-        digest = base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
         with self._reached():
-            self._client.put_object(Bucket=self._name, Key=key, Body=data, ContentMD5=digest)
+            self._client.put_object(Bucket=self._name, Key=key, Body=data, ContentMD5=_md5(data))
+
+    def begin_parts(self, key: str) -> str:
+        with self._reached():
+            return self._client.create_multipart_upload(Bucket=self._name, Key=key)["UploadId"]
+
+    def put_part(self, key: str, upload: str, number: int, data: bytes) -> str:
+        """Gives the tag by which `join_parts` names it."""
+        part = {"UploadId": upload, "PartNumber": number, "Body": data, "ContentMD5": _md5(data)}
+        with self._reached():
+            return self._client.upload_part(Bucket=self._name, Key=key, **part)["ETag"]
+
+    def join_parts(self, key: str, upload: str, tags: list[str]) -> None:
+        parts = [{"PartNumber": number, "ETag": tag} for number, tag in enumerate(tags, 1)]
+        with self._reached():
+            self._client.complete_multipart_upload(
+                Bucket=self._name, Key=key, UploadId=upload, MultipartUpload={"Parts": parts}
+            )
+
+    def drop_parts(self, key: str) -> None:
+        """Those of its unfinished uploads, which no listing of objects shows."""
+        for page in self._pages("list_multipart_uploads", key):
+            for entry in page.get("Uploads", []):
+                if entry["Key"] == key:
+                    with self._reached():
+                        self._client.abort_multipart_upload(
+                            Bucket=self._name, Key=key, UploadId=entry["UploadId"]
+                        )
 
     def get(self, key: str) -> bytes:
         with self._reached(key):
@@ -94,6 +120,10 @@ class Bucket:
             raise Unavailable("storage", cause) from None
         except BotoCoreError as error:
             raise Unavailable("storage", error) from None
+
+
+def _md5(data: bytes) -> str:
+    return base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
 
 
 bucket_of = cache(Bucket)

@@ -9,7 +9,7 @@ connection. A sweep first voids a claim whose lock has gone, after which the cap
 """
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import partial
@@ -24,6 +24,7 @@ from acquisition.storage.bucket import Bucket, BucketObject
 from acquisition.storage.files import Confirm, Files, StoredFile, capture_name
 from acquisition.storage.outages import Outages, Unavailable
 from acquisition.storage.tables import Capture, LooseFile
+from acquisition.storage.upload import GrowingUpload
 from swirbox.errors import Conflict, Refusal
 
 # An upload that its station has given up on may still land, so it is looked for again.
@@ -39,6 +40,7 @@ class BucketFiles(Files):
         self._engine = engine
         self._outages = outages
         self._claims: dict[str, int] = {}
+        self._uploads: dict[str, GrowingUpload] = {}
 
     def path(self, capture_id: str) -> BucketObject:
         return BucketObject(self.root, capture_name(capture_id))
@@ -49,7 +51,11 @@ class BucketFiles(Files):
         try:
             with self._at_work(), self._claimed() as claim:
                 self._claims.update(dict.fromkeys(capture_ids, claim))
-                yield partial(self._confirm, capture_ids, claim)
+                try:
+                    yield partial(self._confirm, capture_ids, claim)
+                finally:  # while the claim holds, so that no part lands after a sweep
+                    for capture_id in self._uploads.keys() & capture_ids:
+                        self._uploads.pop(capture_id).close()
         except Refusal:  # after an outage or a fault, the next sweep is soon enough
             with suppress(Unavailable):
                 self.recover()
@@ -59,15 +65,26 @@ class BucketFiles(Files):
                 self._claims.pop(capture_id, None)
                 self.draft(capture_id).unlink(missing_ok=True)
 
-    def publish(self, capture_id: str) -> None:
+    def upload_early(self, capture_id: str) -> None:
+        announce = partial(self._announce, capture_id)
+        key, draft = capture_name(capture_id), self.draft(capture_id)
+        self._uploads[capture_id] = GrowingUpload(self._bucket, key, draft, announce)
+
+    def publish(self, capture_id: str, replace: bool = False) -> None:
+        if upload := self._uploads.get(capture_id):
+            return upload.finish()
+        self._announce(capture_id, replace)
+        self._bucket.put(capture_name(capture_id), self.draft(capture_id).read_bytes())
+
+    def _announce(self, capture_id: str, replace: bool = False) -> None:
         values = {"claim": self._claims[capture_id], "watch_until": NOW + LATE}
         loose = insert(LooseFile).values(capture_id=capture_id, **values)
         free = LooseFile.claim.is_(None) | ABANDONED
         taken = loose.on_conflict_do_update(index_elements=["capture_id"], set_=values, where=free)
         with self._engine.begin() as db:
-            if not db.scalar(taken.returning(LooseFile.claim)) or db.scalar(_kept([capture_id])):
+            ours = db.scalar(taken.returning(LooseFile.claim))
+            if not ours or (not replace and db.scalar(_kept([capture_id]))):
                 raise Conflict("busy", f"another station is adding capture {capture_id}")
-        self._bucket.put(capture_name(capture_id), self.draft(capture_id).read_bytes())
 
     def recover(self) -> None:
         for draft in self._left_behind():
@@ -83,14 +100,21 @@ class BucketFiles(Files):
             with self._engine.begin() as db:
                 if db.scalar(unclaimed.filter_by(capture_id=capture_id).with_for_update()):
                     if not db.scalar(_kept([capture_id])):
+                        self._bucket.drop_parts(capture_name(capture_id))
                         self._bucket.remove(capture_name(capture_id))
                     due = LooseFile.watch_until.is_(None) | (LooseFile.watch_until < NOW)
                     db.execute(delete(LooseFile).filter_by(capture_id=capture_id).where(due))
 
-    def listing(self) -> set[StoredFile]:
-        found = {BucketObject(self.root, key) for key in self._bucket.keys("captures/")}
+    def stored(self) -> set[StoredFile]:
+        return {BucketObject(self.root, key) for key in self._bucket.keys("captures/")}
+
+    def unsettled(self) -> set[StoredFile]:
         with self._engine.connect() as db:
-            return {*found - set(map(self.path, db.scalars(select(LooseFile.capture_id))))}
+            return set(map(self.path, db.scalars(select(LooseFile.capture_id))))
+
+    def remove_model(self, version: str) -> None:
+        self._bucket.remove(f"models/{version}.model")
+        super().remove_model(version)
 
     def keep_model(self, version: str, data: bytes) -> None:
         super().keep_model(version, data)
@@ -119,7 +143,10 @@ class BucketFiles(Files):
                 holder.rollback()
             holder.close()
 
-    def _confirm(self, capture_ids: Sequence[str], claim: int, db: Session) -> None:
+    def _confirm(
+        self, every: Collection[str], claim: int, db: Session, only: Collection[str] | None = None
+    ) -> None:
+        capture_ids = every if only is None else only
         kept = set(db.scalars(_kept(capture_ids)))
         ours = delete(LooseFile).filter_by(claim=claim).where(_among(LooseFile.capture_id, kept))
         if len(db.scalars(ours.returning(LooseFile.capture_id)).all()) < len(kept):
@@ -128,10 +155,10 @@ class BucketFiles(Files):
             db.execute(insert(LooseFile).on_conflict_do_nothing(), gone)
 
 
-def _kept(capture_ids: Sequence[str]) -> Any:
+def _kept(capture_ids: Collection[str]) -> Any:
     return select(Capture.id).where(_among(Capture.id, capture_ids), Capture.sha256.is_not(None))
 
 
-def _among(column: Any, values: Sequence[str] | set[str]) -> Any:
+def _among(column: Any, values: Collection[str]) -> Any:
     """As one parameter: an import can have more captures than a statement may have of those."""
     return column == any_(literal(list(values), ARRAY(String)))

@@ -1,66 +1,62 @@
 """SQLite, set up so that a commit survives a power cut and a deleted row leaves no trace."""
 
+import os
 import sqlite3
-import threading
-import time
-from importlib.resources import files
+import subprocess
+import sys
+from functools import partial
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
 from sqlalchemy import URL, Connection, Engine, create_engine, event
+
+from acquisition.storage import scrubbing
 
 BUSY_S = 10
 
-_migrating = threading.Lock()  # Alembic's context is global
 
-
-def open_database(path: Path) -> Engine:
-    path.touch(mode=0o600)  # the journal inherits this mode
+def open_database(path: Path, read_only: bool) -> Engine:
+    url = URL.create("sqlite", database=path.as_uri(), query={"uri": "true"})
+    if not read_only and not path.exists():
+        path.touch(mode=0o600)  # the journal inherits this mode
+    elif read_only and not (os.access(path.parent, os.W_OK) or Path(f"{path}-wal").exists()):
+        url = url.update_query_dict({"immutable": "1"})  # or it would have to make a journal
     engine = create_engine(
-        URL.create("sqlite", database=str(path)),
+        url,
         connect_args={"timeout": BUSY_S, "isolation_level": None},
         max_overflow=-1,
         hide_parameters=True,  # or an error would put people's data in the log
     )
-    event.listen(engine, "connect", _configure)
+    event.listen(engine, "connect", partial(_configure, read_only))
     event.listen(engine, "begin", _begin)
     return engine
 
 
-def migrate(writer: Engine) -> None:
-    """As any writer, so that of two who start at once, the second finds it done."""
-    with _migrating, writer.begin() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(files("migrations")).replace("%", "%%"))
-        try:
-            command.upgrade(config, "head")
-        except CommandError as error:
-            raise ValueError(f"the database is from a newer swirbox: {error}") from None
-
-
-def scrub(engine: Engine) -> bool:
-    """Leave no byte of a deleted row. False if a long reader still holds the journal."""
+def pragma(engine: Engine, setting: str) -> list[str]:
+    """Outside any transaction."""
     with engine.execution_options(autocommit_only=True).connect() as connection:
-        # secure_delete misses the stale copies that a page keeps of rows that moved out of it.
-        connection.exec_driver_sql("VACUUM")
-        # A commit that waited for the VACUUM starts a checkpoint, and SQLite waits for none.
-        deadline_s = time.monotonic() + BUSY_S
-        while connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-            if time.monotonic() > deadline_s:
-                return False
-            time.sleep(0.05)
-        return True
+        return list(connection.exec_driver_sql(f"PRAGMA {setting}").scalars())
 
 
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    for pragma in "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON":
-        connection.execute(f"PRAGMA {pragma}")
+def scrub(path: Path) -> bool:
+    """Leave no byte of a deleted row. False if a long reader still needs the old pages."""
+    # In a process of its own: closing the file here would drop SQLite's locks on it.
+    command = [sys.executable, "-I", scrubbing.__file__, str(path), str(BUSY_S)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode not in (0, scrubbing.IN_USE):
+        raise OSError(f"{path} cannot be scrubbed: {done.stderr.strip()[-200:]}")
+    return not done.returncode
+
+
+def _configure(read_only: bool, connection: sqlite3.Connection, _: object) -> None:
+    for setting in "synchronous=FULL", "secure_delete=ON", f"query_only={read_only}":
+        connection.execute(f"PRAGMA {setting}")
+    connection.execute("PRAGMA foreign_keys=ON")
 
 
 def _begin(connection: Connection) -> None:
-    # A writer takes its lock first: one that has read already cannot wait for it.
     options = connection.get_execution_options()
+    if options.get("migrating"):  # to write a table afresh is to drop it, which would cascade
+        connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
+    # A writer takes its lock first: one that has read already cannot wait for it.
     if not options.get("autocommit_only"):
         connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writing") else "BEGIN")

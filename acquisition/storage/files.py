@@ -5,7 +5,7 @@ import hashlib
 import os
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -15,7 +15,10 @@ from sqlalchemy.orm import Session
 
 BLOCK_BYTES = 1 << 20
 
-Confirm = Callable[[Session], None]
+
+class Confirm(Protocol):
+    def __call__(self, db: Session, only: Collection[str] | None = None) -> None:
+        """`only` names the captures of this transaction, where there are several."""
 
 
 class StoredFile(Protocol):
@@ -36,7 +39,9 @@ class Files(ABC):
     def __init__(self, root: Path) -> None:
         self.root = root
         self.pending = root / "pending"
-        for folder in self.pending, root / "models":
+
+    def make_folders(self) -> None:
+        for folder in self.pending, self.root / "models":
             folder.mkdir(mode=0o700, exist_ok=True)
 
     @abstractmethod
@@ -53,17 +58,27 @@ class Files(ABC):
         """Where a new capture is written, within `changing`."""
         return self.pending / f"{capture_id}.h5"
 
+    def upload_early(self, capture_id: str) -> None:  # noqa: B027
+        """Begin on a draft that is still growing, so that `publish` has little left to do."""
+
     @abstractmethod
-    def publish(self, capture_id: str) -> None:
-        """Make a finished draft durable under its lasting name. Its row is committed next."""
+    def publish(self, capture_id: str, replace: bool = False) -> None:
+        """Make a finished draft durable under its lasting name. Its row is committed next.
+
+        To `replace` is to repair the damaged file of a capture that has its row.
+        """
 
     @abstractmethod
     def recover(self) -> None:
         """Remove the files that have no row, but none that anyone is still working on."""
 
     @abstractmethod
-    def listing(self) -> set[StoredFile]:
-        """All that lies among the captures, but for those that are coming or going."""
+    def stored(self) -> set[StoredFile]:
+        """All that lies among the captures."""
+
+    @abstractmethod
+    def unsettled(self) -> set[StoredFile]:
+        """Those that are coming or going."""
 
     def model(self, version: str) -> Path:
         """An installed model's file, on this computer."""
@@ -80,15 +95,18 @@ class Files(ABC):
                 path.hardlink_to(draft.name)
         sync(path.parent)
 
+    def remove_model(self, version: str) -> None:
+        self._model(version).unlink(missing_ok=True)
+
     def _model(self, version: str) -> Path:
         return self.root / "models" / f"{version}.model"
 
     def _at_work(self) -> AbstractContextManager[None]:
-        return _locked(self.pending, fcntl.LOCK_SH)
+        return locked(self.pending, fcntl.LOCK_SH)
 
     def _left_behind(self) -> Iterator[Path]:
         """What a crash left in `pending`. Nothing, while a process is at work in there."""
-        with suppress(BlockingIOError), _locked(self.pending, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        with suppress(BlockingIOError), locked(self.pending, fcntl.LOCK_EX | fcntl.LOCK_NB):
             yield from list(self.pending.iterdir())
 
 
@@ -101,8 +119,11 @@ class FolderFiles(Files):
     def __init__(self, root: Path, has_row: Callable[[str], bool]) -> None:
         super().__init__(root)
         self.folder = root / "captures"
-        self.folder.mkdir(mode=0o700, exist_ok=True)
         self._has_row = has_row
+
+    def make_folders(self) -> None:
+        super().make_folders()
+        self.folder.mkdir(mode=0o700, exist_ok=True)
 
     def path(self, capture_id: str) -> Path:
         return self.root / capture_name(capture_id)
@@ -118,13 +139,15 @@ class FolderFiles(Files):
                     else:
                         self.draft(capture_id).touch(mode=0o600)
                 sync(self.pending)
-                yield lambda _: None
+                yield lambda db, only=None: None
             finally:
                 for capture_id in capture_ids:
                     self._settle(self.draft(capture_id))
 
-    def publish(self, capture_id: str) -> None:
+    def publish(self, capture_id: str, replace: bool = False) -> None:
         path = self.path(capture_id)
+        if replace:
+            path.unlink(missing_ok=True)
         with suppress(FileExistsError):
             path.parent.mkdir(mode=0o700)
             sync(self.folder)
@@ -136,9 +159,11 @@ class FolderFiles(Files):
         for draft in self._left_behind():
             self._settle(draft)
 
-    def listing(self) -> set[StoredFile]:
-        found = {path for path in self.folder.rglob("*") if path.is_file()}
-        return {*found - {self.path(draft.stem) for draft in self.pending.iterdir()}}
+    def stored(self) -> set[StoredFile]:
+        return {path for path in self.folder.rglob("*") if path.is_file()}
+
+    def unsettled(self) -> set[StoredFile]:
+        return {self.path(draft.stem) for draft in self.pending.glob("*")}
 
     def _settle(self, draft: Path) -> None:
         if not self._has_row(draft.stem):
@@ -173,7 +198,7 @@ def sync(path: Path) -> None:
 
 
 @contextmanager
-def _locked(folder: Path, how: int) -> Iterator[None]:
+def locked(folder: Path, how: int) -> Iterator[None]:
     with _opened(folder) as handle:
         fcntl.flock(handle, how)
         yield

@@ -1,11 +1,13 @@
 """`store.toml`: the servers on which a lab's stations keep one store."""
 
+import ipaddress
 import secrets
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
-from pydantic import Field, FilePath, SecretStr
+from pydantic import Field, FilePath, SecretStr, field_validator
 
 from swirbox.strict import Strict, read_toml
 
@@ -21,6 +23,21 @@ class Servers(Strict):
     region: Annotated[str, Field(pattern=r"^[\w-]+$")] = "us-east-1"
     ca_file: FilePath | None = None  # what both servers' certificates are checked against
     timeout_s: Annotated[int, Field(ge=2, le=60)] = 5
+
+    @field_validator("endpoint")
+    @classmethod
+    def _is_private(cls, endpoint: str) -> str:
+        url = urlsplit(endpoint)
+        if url.scheme == "http" and not is_loopback(url.hostname or ""):
+            raise ValueError("http:// would send fingerprints in the clear: use https://")
+        return endpoint
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def servers_of(root: Path) -> Servers:

@@ -11,13 +11,12 @@ from sqlalchemy import Connection, Engine, create_engine, event, text
 from sqlalchemy.engine import ExceptionContext
 
 from acquisition.storage.database import BUSY_S
-from acquisition.storage.lab import SERVERS, Servers
+from acquisition.storage.lab import SERVERS, Servers, is_loopback
 from acquisition.storage.outages import Unavailable
 
 WRITERS = 0x7377_6972  # an advisory lock's key
 SILENT_S = 1.0  # a query that takes longer raises the question whether the server is there
 LONGEST_S = 600.0
-LOCAL = "", "localhost", "127.0.0.1", "::1"
 # Set in each session. The keepalives free the locks of a station that has lost power.
 SESSION = f"""
     SET lock_timeout = '{BUSY_S}s'; SET jit = off; SET tcp_keepalives_idle = 10;
@@ -25,11 +24,11 @@ SESSION = f"""
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'"""
 # Where a person's code, attributes and free text are. Small, so quick to write afresh.
-PERSONAL = "subjects, pais, sessions, changes"
-OLDER = text("""
-    SELECT count(*) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND (
-        age(backend_xid) > age(CAST(:now AS xid))
-        OR datname = current_database() AND age(backend_xmin) > age(CAST(:now AS xid)))""")
+PERSONAL = "subjects", "pais", "sessions", "changes"
+# A table's `relfrozenxid` tells how far back the server had to keep dead rows when it was written.
+STATE = text("""
+    SELECT relfilenode, age(relfrozenxid) > age(CAST(:now AS xid)) AS kept_dead_rows
+    FROM pg_class WHERE oid = to_regclass(:table)""")
 
 
 class _Watchful(psycopg.Connection[Any]):
@@ -83,18 +82,25 @@ def ping(engine: Engine) -> None:
 
 
 def scrub(engine: Engine) -> bool:
-    """Write the personal tables afresh. False if an older transaction keeps their dead rows."""
+    """Write the personal tables afresh. False if a reader, here or on a standby, keeps old rows."""
     with engine.execution_options(isolation_level="AUTOCOMMIT").connect() as connection:
         now = connection.scalar(text("SELECT CAST(pg_current_xact_id() AS xid)"))
         deadline_s = time.monotonic() + BUSY_S
-        while connection.scalar(OLDER, {"now": now}):
-            if time.monotonic() > deadline_s:
-                return False
-            time.sleep(0.05)
-        connection.detach()  # the setting must not go back into the pool
-        connection.exec_driver_sql("SET lock_timeout = '2s'")  # all others queue behind this wait
-        connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {PERSONAL}")
+        for table in "alembic_version", *PERSONAL:  # the first is a trial that holds nobody up
+            while not _rewritten(connection, table, now):
+                if time.monotonic() > deadline_s:
+                    return False
+                time.sleep(0.05)
+        connection.exec_driver_sql(f"ANALYZE (SKIP_LOCKED) {', '.join(PERSONAL)}")
     return True
+
+
+def _rewritten(connection: Connection, table: str, now: object) -> bool:
+    """It does not wait for a table that is in use, as everyone else would queue behind it."""
+    before = connection.execute(STATE, {"now": now, "table": table}).one()
+    connection.exec_driver_sql(f"VACUUM (FULL, SKIP_LOCKED) {table}")
+    after = connection.execute(STATE, {"now": now, "table": table}).one()
+    return after.relfilenode != before.relfilenode and not after.kept_dead_rows
 
 
 def _parameters(servers: Servers) -> dict[str, Any]:
@@ -103,7 +109,7 @@ def _parameters(servers: Servers) -> dict[str, Any]:
         given = conninfo_to_dict(url)
     except psycopg.ProgrammingError:  # its message quotes the password
         given = {}
-    host = str(given.get("host", ""))
+    host = str(given.get("hostaddr") or given.get("host", ""))
     # With a bare @ or / in it, a part of the password passes for the host, which errors name.
     if not given.get("dbname") or url.count("@") > 1 or "@" in str(given["dbname"]):
         raise ValueError(
@@ -112,7 +118,7 @@ def _parameters(servers: Servers) -> dict[str, Any]:
         )
     defaults: dict[str, Any] = {"connect_timeout": servers.timeout_s, "application_name": "swirbox"}
     defaults |= {"keepalives_idle": 10, "tcp_user_timeout": 30_000, "client_encoding": "utf8"}
-    if host not in LOCAL and not host.startswith("/"):  # libpq would settle for no encryption
+    if host and not (is_loopback(host) or host.startswith("/")):  # libpq would settle for less
         defaults["sslmode"] = "verify-full"
     if servers.ca_file:
         defaults["sslrootcert"] = str(servers.ca_file)
