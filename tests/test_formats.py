@@ -14,6 +14,7 @@ import pytest
 from acquisition.capturefile import CaptureFile
 from acquisition.dataset import examples
 from acquisition.storage import calibrations
+from acquisition.storage.store import Store
 from devices.profile import Region, load_profile
 from pad.detector import Detector
 from tests.serving import Served, swirbox
@@ -155,4 +156,23 @@ def test_a_newer_database_is_refused_by_name(tmp_path):
     store = copy_of("store", tmp_path)
     with closing(sqlite3.connect(store / "swirbox.db")) as db, db:
         db.execute("UPDATE alembic_version SET version_num = '99'")
-    assert "newer swirbox" in swirbox("verify", "--data-dir", store, check=False).stderr
+    for read_only in False, True:
+        with pytest.raises(ValueError, match="format 99, from a newer swirbox"):
+            Store(store, read_only=read_only)
+
+
+def test_a_newer_export_is_refused_by_name(tmp_path):
+    export = copy_of("export", tmp_path)
+    (export / "manifest.json").write_text('{"format_version": 99}')
+    with pytest.raises(ValueError, match="format 99, from a newer swirbox"):
+        examples(export)
+
+
+def test_a_reader_leaves_the_store_as_it_is_and_waits_for_no_writer(tmp_path):
+    store = copy_of("store", tmp_path)
+    with closing(sqlite3.connect(store / "swirbox.db")) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        with Store(store, read_only=True) as reader:
+            assert reader.format == 1 and all(map(reader.has_file, FILES))
+    assert (store / "swirbox.db").read_bytes() == (FROZEN / "store/swirbox.db").read_bytes()
+    assert {p.name for p in store.iterdir()} == {p.name for p in (FROZEN / "store").iterdir()}

@@ -6,15 +6,14 @@ import uuid
 import zipfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel
 from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from acquisition.archive.exportfolder import erasure_mark
+from acquisition.archive.exportformat import ExportHeld, Extent, ModelHeld
 from acquisition.collection.subjects import captures_of
 from acquisition.storage.outages import Unavailable
 from acquisition.storage.store import Store, row_of
@@ -34,34 +33,6 @@ from acquisition.storage.tables import (
     Subject,
 )
 from pad.detector import MARK_BYTES, mark
-
-
-class ExportHeld(BaseModel):
-    id: str
-    path: str
-    created_at: datetime
-    captures: int
-
-
-class ModelHeld(BaseModel):
-    id: str
-    kind: str
-    captures: int | None  # none: the model's file cannot be read, so it may have held any
-
-
-class Extent(BaseModel):
-    """What goes with a subject. Exports and models do not go: they are named for you to redo."""
-
-    sessions: int
-    captures: int
-    donated_captures: int  # of those, by other people with this subject's instruments
-    pais: int
-    scores: int
-    replays: int
-    replay_results: int
-    reports: list[str]  # in the data directory: they hold scores and pictures, and go whole
-    exports: list[ExportHeld]
-    models: list[ModelHeld]
 
 
 def preview(store: Store, subject_id: str) -> Extent:

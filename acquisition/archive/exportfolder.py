@@ -6,83 +6,25 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import datetime
-from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import AwareDatetime, BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Column
-from typing_extensions import TypedDict
 
-from acquisition.collection.fields import Finger, Text
-from acquisition.collection.labels import Condition, Label
-from acquisition.outcomes import ADVICE, Decision, Reason
+from acquisition.archive.exportformat import TABLES, VERSION, Manifest
 from acquisition.storage.files import StoredFile, capture_name, crc32, sha256
-from acquisition.storage.tables import (
-    Capture,
-    CaptureSession,
-    Change,
-    Erasure,
-    LabSpecies,
-    Pai,
-    Row,
-    Score,
-    SessionStep,
-    Subject,
-    UtcTime,
-)
+from acquisition.storage.tables import Capture, Erasure, Row, Score
 from swirbox.errors import Refusal
-from swirbox.origin import Origin
 from swirbox.strict import faults
 
 MANIFEST = "manifest.json"
 SUMS = "SHA256SUMS"
 MAX_LINE_BYTES = 16 << 20
-
-# Each after those that it refers to.
-TABLES: list[type[Row]] = [
-    Erasure,
-    LabSpecies,
-    Subject,
-    Pai,
-    CaptureSession,
-    SessionStep,
-    Capture,
-    Score,
-    Change,
-]
-# What means nothing in another store.
-LOCAL: dict[type[Row], set[str]] = {
-    Capture: {"number", "kiosk", "kiosk_frames_since", "kiosk_frames_until", "source_id"}
-    | {"token_id", "idempotency_key", "request_sha256"}
-}
 ID = "[0-9a-f]{32}"
 MEMBER = rf"captures/[0-9a-f]{{2}}/{ID}\.h5|models/[0-9a-f]+\.model|tables/\w+\.jsonl|{MANIFEST}"
-KINDS: dict[str, Any] = {
-    "id": Annotated[str, Field(pattern=f"^{ID}$")],
-    "code": Text,
-    "origin": Origin,
-    "finger": Finger,
-    "condition": Condition,
-    "label": Label,
-    "quality": list[Literal[*ADVICE]],  # type: ignore[valid-type]
-    "channels": dict[str, int],
-    "decision": Decision,
-    "captures.reason": Reason,
-}
 
 Record = dict[str, Any]
-
-
-class Manifest(BaseModel):
-    format_version: Literal[1] = 1
-    id: str
-    created_at: datetime
-    selection: dict[str, Any]  # empty: the whole store
-    captures: int
-    origins: list[Origin]  # simulated pixels are `simulated`, however they came
-    damaged: list[str]  # captures whose files were not whole, and are left out
 
 
 class BadExport(Refusal):
@@ -104,8 +46,7 @@ def erasure_mark(subject_id: str) -> str:
 
 
 def columns(table: type[Row]) -> list[Column[Any]]:
-    local = LOCAL.get(table, ())
-    return [c for c in Row.metadata.tables[table.__tablename__].c if c.name not in local]
+    return [table.__table__.c[name] for name in TABLES[table].model_fields]  # type: ignore[misc]
 
 
 def copy(source: StoredFile, target: Path) -> int:
@@ -127,14 +68,18 @@ class ExportFolder:
         for name in SUMS, MANIFEST:
             if name not in present:
                 raise BadExport(folder, f"it has no {name}. Was it interrupted?")
+        try:
+            fields = TypeAdapter(Record).validate_json((folder / MANIFEST).read_bytes())
+            if (version := fields.get("format_version")) not in range(1, VERSION + 1):
+                said = f"{folder} has export format {version!s:.20}, from a newer swirbox"
+                raise Refusal("newer_format", f"{said}; this one reads up to {VERSION}")
+            self.manifest = Manifest.model_validate(fields)
+        except ValidationError as error:
+            raise BadExport(folder, f"{MANIFEST}: {faults(error.errors())}") from None
         self.sums = dict(self._listed())
         for name in self.sums.keys() - present:
             raise BadExport(folder, f"{name} is missing")
         self.verify(MANIFEST)
-        try:
-            self.manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
-        except ValidationError as error:
-            raise BadExport(folder, f"{MANIFEST}: {faults(error.errors())}") from None
         for table in TABLES:
             self.verify(table_name(table))
 
@@ -154,9 +99,11 @@ class ExportFolder:
         name = table_name(table)
         for number, line in enumerate(self._lines(name), 1):
             try:
-                row = _reader(table).validate_json(line)
+                row = vars(TABLES[table].model_validate_json(line))
             except ValidationError as error:
                 raise BadExport(self.folder, f"{name}:{number}: {faults(error.errors())}") from None
+            if table is Erasure:
+                row["report"] = row["report"].model_dump(mode="json")
             if table is Capture and row["sha256"]:
                 file = capture_name(row["id"])
                 if row["id"] in self.manifest.damaged:
@@ -198,15 +145,3 @@ class ExportFolder:
 
 def line_of(row: Record) -> bytes:
     return json.dumps(row, default=lambda day: day.isoformat()).encode() + b"\n"
-
-
-@cache
-def _reader(table: type[Row]) -> TypeAdapter[Record]:
-    fields = {}
-    for column in columns(table):
-        kind = KINDS.get(f"{table.__tablename__}.{column.name}") or KINDS.get(column.name)
-        kind = kind or (
-            AwareDatetime if isinstance(column.type, UtcTime) else column.type.python_type
-        )
-        fields[column.name] = kind | None if column.nullable else kind
-    return TypeAdapter(TypedDict(table.__name__, fields))  # type: ignore[operator]

@@ -15,7 +15,8 @@ from sqlalchemy import Select, func, insert, literal, select, update
 from sqlalchemy.orm import Session
 
 from acquisition.archive import exportfolder
-from acquisition.archive.exportfolder import MANIFEST, SUMS, TABLES, Manifest, private, table_name
+from acquisition.archive.exportfolder import MANIFEST, SUMS, private, table_name
+from acquisition.archive.exportformat import TABLES, Manifest
 from acquisition.archive.jobs import recorded
 from acquisition.collection.captures import Filter
 from acquisition.scoring.models import Models

@@ -13,7 +13,8 @@ from sqlalchemy import func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from acquisition.archive.exportfolder import TABLES, BadExport, ExportFolder, Record, erasure_mark
+from acquisition.archive.exportfolder import BadExport, ExportFolder, Record, erasure_mark
+from acquisition.archive.exportformat import TABLES
 from acquisition.archive.exports import overlapped
 from acquisition.capturefile import CaptureFile
 from acquisition.collection.fields import Text

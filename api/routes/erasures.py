@@ -5,7 +5,7 @@ from datetime import datetime
 from fastapi import APIRouter
 
 from acquisition.archive import erasure
-from acquisition.archive.erasure import Extent
+from acquisition.archive.exportformat import Extent
 from acquisition.collection.fields import Text
 from api.access import ADMIN, OPERATOR, Admin, TheService
 from api.views import Page, View

@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy import select
 
 from acquisition import dataset
-from acquisition.archive import erasure, exportfolder, exports, replay
+from acquisition.archive import erasure, exportfolder, exportformat, exports, replay
 from acquisition.archive.exportfolder import BadExport, ExportFolder
 from acquisition.archive.imports import take_in
 from acquisition.archive.verify import verify
@@ -67,7 +67,7 @@ def contents(store):
                 (row._asdict() for row in db.execute(select(*exportfolder.columns(table)))),
                 key=repr,
             )
-            for table in exportfolder.TABLES
+            for table in exportformat.TABLES
         }
     return rows | {"files": sorted(path.name for path in store.root.rglob("*.h5"))}
 
