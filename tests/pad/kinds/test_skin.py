@@ -12,7 +12,7 @@ from acquisition.recording.header import Header
 from devices.profile import load_profile
 from devices.sequence import Channel, Sequence, load_plans, make_plan
 from pad.detector import Detector
-from pad.kinds.skin import BANDS, LASER
+from pad.kinds.networks.planes import BANDS, LASER
 from pad.kinds.speckle import contrast, standing_contrast
 from pad.sample import Example, Sample
 from pad.training import train
@@ -23,7 +23,7 @@ from simulators.scene import Presentation
 PROFILE = load_profile()
 DEFAULT = load_plans(PROFILE)["default"].sequence.channels
 CHANNELS = {name: DEFAULT[name] for name in (*BANDS, "swir_dark")}
-CHANNELS[LASER] = Channel(at_us=50_000, frames=32, period_us=10_000)
+CHANNELS[LASER] = Channel(at_us=50_500, frames=32, period_us=10_100)
 PLAN = make_plan("test", Sequence(exposure_us={"swir": 4000}, channels=CHANNELS), PROFILE)
 
 
