@@ -87,7 +87,7 @@ def on_processes(count: int) -> Workers:
 
 def warm_up(_: int) -> None:
     for kind in "sift-fv", "sift-vlad":
-        train(kind, ridge_examples(range(10), 96), {"k": 2})
+        train(kind, ridge_examples(range(10), 96), {"k": 2}, keep_useless=True)
 
 
 def cpu_s() -> float:
@@ -108,7 +108,7 @@ def race(folder: Path, images: int) -> None:
         PIL.Image.fromarray(pixels.astype(np.uint8)).save(path, compress_level=1)
     examples = image_examples(folder)[0]
     few = examples[:: images // 40]
-    detector = train("sift-fv", few, {"k": 64})
+    detector = train("sift-fv", few, {"k": 64}, keep_useless=True)
     rows = [Row(f"{seed}", Recipe("sift-vlad", {"k": 16}, seed)) for seed in range(6)]
 
     def score(workers: Workers) -> bytes:

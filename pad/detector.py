@@ -1,10 +1,12 @@
 """A model file's model, built and ready to score."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pad.metrics.curve import Floats
 from pad.model import Model, model_class
 from pad.modelfile import MARK_BYTES as MARK_BYTES
 from pad.modelfile import Card as Card
@@ -25,6 +27,10 @@ class Ensemble(Model):
     """A model that is made of other detectors."""
 
     parts: Sequence["Detector"]  # each may be assessed earlier, and takes its own view
+
+    @abstractmethod
+    def held_out_scores(self) -> Floats:
+        """Of `Training.validation`, each from a combination that was fitted without it."""
 
 
 class Detector(ModelFile):

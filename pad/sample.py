@@ -88,11 +88,6 @@ class Sample:
         self._shared: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
 
-    def _set_plain(self, plain: "Sample") -> None:
-        self.correction, self.simpler = "flat_field", plain
-
-    plain = property(fset=_set_plain)
-
     @classmethod
     def of(cls, channels: Mapping[str, Image]) -> Self:
         frames = {name: len(stack) for name, stack in channels.items()}
@@ -150,6 +145,3 @@ class Example:
     @property
     def bona_fide(self) -> bool:
         return self.species is None
-
-
-Channel = ChannelSetup

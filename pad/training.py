@@ -1,20 +1,20 @@
 """From labelled examples to a detector, whose threshold comes from scores it was not fitted on."""
 
 import hashlib
+import inspect
 import json
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from pad.data.audit import audit
 from pad.data.splits import census, hold_out, split
-from pad.detector import Detector
-from pad.metrics.curve import Curve, threshold_at_bpcer
-from pad.metrics.rates import measure
+from pad.detector import Detector, Ensemble
+from pad.metrics.rates import caveats as caveats
 from pad.metrics.scores import Scores
 from pad.model import Training, model_class
 from pad.modelfile import Card, marks
@@ -22,6 +22,7 @@ from pad.sample import CORRECTIONS, Example, NoAnswer
 from pad.scoring import Outcome, labelled, score_examples
 from pad.settings import checked_settings
 from pad.survey import Survey
+from pad.thresholds import Aim, flaw, validate
 from swirbox.progress import Track, untracked
 from swirbox.workers import HERE, Workers
 
@@ -41,15 +42,22 @@ class Recipe:
     source: str | None = None  # the data's name, for the card
 
     def __post_init__(self) -> None:
-        if self.bpcer is not None and not 0 < self.bpcer < 1:
-            raise ValueError(f"the target BPCER is {self.bpcer}; give a fraction such as 0.01")
+        Aim(self.bpcer)
 
     def key(self, *parts: Sequence[Example]) -> str:
         """Names this training on these examples, so that nothing else resumes from its files."""
         settings = checked_settings(self.kind, self.settings).model_dump(mode="json")
         labels = [[(e.id, e.subject, e.species, e.stamp) for e in part] for part in parts]
-        text = json.dumps([settings, self.seed, self.bpcer, labels])
+        inputs = [_code(Recipe), _code(model_class(self.kind)), *self._files()]
+        text = json.dumps([settings, self.seed, self.bpcer, labels, inputs])
         return f"{self.kind}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
+
+    def _files(self) -> list[str]:
+        try:
+            files = model_class(self.kind).files(checked_settings(self.kind, self.settings))
+            return [_digest(path, path.stat().st_ctime_ns) for path in files]
+        except (OSError, ValueError):  # `fit` will say what is wrong
+            return []
 
     def relevant(self, examples: Sequence[Example]) -> list[Example]:
         one_class = model_class(self.kind).one_class
@@ -65,15 +73,18 @@ def train(
     bpcer: float | None = None,
     folds: int | None = None,
     source: str | None = None,
+    notes: Sequence[str] = (),
     workdir: Path | None = None,
     track: Track = untracked,
     workers: Workers = HERE,
+    keep_useless: bool = False,
 ) -> Detector:
     """Fit on four fifths of the subjects, and set the threshold on the rest.
 
     With `folds`, as a quick model has by default on small data, the threshold comes from
     out-of-fold scores and the model is fitted on everything. An interrupted training resumes
-    from what it left in `workdir`.
+    from what it left in `workdir`. `notes` are for the card. A model that is no better than chance
+    is refused. With `keep_useless` it is returned to be looked into, but it cannot decide.
     """
     recipe = Recipe(kind, settings or {}, seed, bpcer, source)
     checked_settings(kind, recipe.settings)
@@ -105,7 +116,14 @@ def train(
             detector = fit_on(fitting, validation)
             outcomes = score_examples(detector, validation, track, workers)
     method = "out-of-fold" if folds > 1 else "held-out"
-    return finish(recipe, detector, held_out_scores(validation, outcomes), method, checked.warnings)
+    scores = held_out_scores(validation, outcomes)
+    detector = finish(recipe, detector, scores, method, [*notes, *checked.warnings])
+    if (why := flaw(detector.card.validation)) and not keep_useless:
+        raise ValueError(
+            f"this {kind} is refused, as {why}. Check the labels and the model's input, which "
+            "is from 0 to 1, or give it more data or longer training"
+        )
+    return detector
 
 
 def fit(
@@ -175,27 +193,20 @@ def finish(
     recipe: Recipe, detector: Detector, scores: Scores, method: str, notes: Sequence[str] = ()
 ) -> Detector:
     """Set the threshold from `scores`, and record how they fare at it."""
-    bona_fide, attacks = scores.by_class()
-    bpcer = recipe.bpcer or (ONE_CLASS_BPCER if detector.model.one_class else None)
-    if len(bona_fide) < (2 if bpcer else 1) or not (bpcer or len(attacks)):
-        raise ValueError(
-            f"{recipe.kind} has {len(bona_fide)} bona fide and {len(attacks)} attack {method} "
-            "score(s), too few to set a threshold; add data from more subjects"
-        )
-    if bpcer:
-        threshold = threshold_at_bpcer(bona_fide, bpcer)
-    else:
-        threshold = Curve.of(bona_fide, attacks).equal_error_threshold()
+    one_class = detector.model.one_class
+    aim = Aim(recipe.bpcer or (ONE_CLASS_BPCER if one_class else None))
+    if isinstance(detector.model, Ensemble):
+        scores = replace(scores, values=detector.model.held_out_scores())
+    validation = validate(scores, aim, method, one_class)
 
     parts = [part.card for part in detector.parts]
     origins = {origin for card in [detector.card, *parts] for origin in card.origins}
     notes = [*detector.card.notes, *notes, *(f"{c.kind}: {n}" for c in parts for n in c.notes)]
-    aim = f"BPCER {bpcer:.2%}" if bpcer else "the equal error point"
     changes = {
-        "threshold": threshold,
+        "threshold": validation["threshold"],
         "origins": sorted(origins),
         **_as_its_parts(parts),
-        "validation": {"method": method, "aim": aim, **measure(scores, threshold)},
+        "validation": validation,
         "notes": list(dict.fromkeys(notes)),
     }
     finished = detector.revised(**changes)
@@ -203,17 +214,25 @@ def finish(
     return finished
 
 
-def caveats(origins: Sequence[str]) -> list[str]:
-    simulated = (
-        "Simulated data: these figures show that the code works, not that a box detects attacks."
-    )
-    return [simulated] if "simulated" in origins else []
-
-
 def held_out_scores(examples: Sequence[Example], outcomes: Sequence[Outcome]) -> Scores:
     if all(outcome.reason for outcome in outcomes):
         raise ValueError(f"the model scores no held-out example: {outcomes[0].reason}")
     return labelled(examples, outcomes)
+
+
+@cache
+def _digest(path: Path, changed_ns: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@cache
+def _code(kind: type) -> str:
+    """A digest of the top-level package or module that a class belongs to."""
+    file = Path(inspect.getfile(kind))
+    depth = kind.__module__.count(".") + (file.stem == "__init__")
+    files = sorted(file.parents[depth - 1].rglob("*.py")) if depth else [file]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
 def _as_its_parts(parts: Sequence[Card]) -> dict[str, Any]:

@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import cv2
 import numpy as np
 from pydantic import Field, model_validator
 
+from pad.data.splits import assign
 from pad.detector import Detector, Ensemble
 from pad.metrics.curve import Floats
 from pad.metrics.scores import Scores
-from pad.model import ModelSettings, Training, Weights, kinds
+from pad.model import ModelSettings, Training, Weights, kinds, model_class
 from pad.modelfile import Card
-from pad.sample import Example, Image, NoAnswer, Sample
+from pad.sample import Example, Image, Mask, NoAnswer, Sample
 from pad.settings import checked_settings, parse_settings
-from pad.training import Recipe, finish, fit
+from pad.training import FOLDS, Recipe, finish, fit
 
 PRESETS: dict[str, dict[str, Any]] = {
     "sift": {"members": ["sift-fv", "sift-vlad", "sift-bow"]},  # González-Soler et al., eq. 7
@@ -61,6 +64,14 @@ class Fusion(Ensemble):
         }
 
     @classmethod
+    def files(cls, settings: FusionSettings) -> list[Path]:
+        found = [Path(name) for name in settings.members if name not in kinds()]
+        for name in filter(kinds().count, settings.members):
+            own = checked_settings(name, settings.member_settings.get(name, {}))
+            found += model_class(name).files(own)
+        return found
+
+    @classmethod
     def fit(cls, settings: FusionSettings, training: Training) -> Weights:
         def member(name: str) -> tuple[Recipe | None, Detector]:
             if name not in kinds():
@@ -92,7 +103,18 @@ class Fusion(Ensemble):
 
     def combine(self, scores: Floats) -> Floats:
         """The members' scores lie along the last axis."""
-        return (_calibrated(scores, self.weights["calibration"]) * self.weights["weights"]).sum(-1)
+        return _combined(scores, self.weights)
+
+    def held_out_scores(self) -> Floats:
+        return self.weights["held_out"]
+
+    def coverage(self, sample: Sample) -> Mask:
+        """Where any member that has a say looks."""
+        voting = compress(self.parts, self.weights["weights"])
+        masks = [part.model.coverage(part.view(sample)).astype(np.uint8) for part in voting]
+        size = np.max([mask.shape for mask in masks], axis=0)[::-1].tolist()
+        nearest = partial(cv2.resize, dsize=size, interpolation=cv2.INTER_NEAREST_EXACT)
+        return np.any([nearest(mask) for mask in masks], axis=0)
 
     def heatmap(self, sample: Sample) -> Image | None:
         """That of the weightiest member which has one."""
@@ -121,11 +143,37 @@ def fuse(
     """Join trained members, given their scores (examples, members) on the validation examples."""
     if any(member.parts for member in members):
         raise ValueError("a fusion cannot be a member of a fusion")
-    answered = ~np.isnan(scores).any(1)
-    bona_fide = np.array([example.bona_fide for example in training.validation])[answered]
-    if bona_fide.all() or not bona_fide.any():
+    bona_fide = np.array([example.bona_fide for example in training.validation])
+    if not (packed := _combination(settings, scores, bona_fide)):
         raise ValueError("a fusion needs held-out examples of both classes that all members score")
-    scores = scores[answered]
+    # For the threshold, each is scored by a combination that has not seen its subject.
+    sides = assign(training.validation, [1 / FOLDS] * FOLDS, training.seed)
+    folds = np.array([sides[example.subject] for example in training.validation])
+    packed["held_out"] = held_out = np.empty(len(scores))
+    for own in (folds == fold for fold in range(FOLDS)):
+        if not (others := _combination(settings, scores[~own], bona_fide[~own])):
+            raise ValueError(
+                "a fusion needs held-out examples of each class from at least two subjects, to "
+                "fit its weights on some and set its threshold on others; add data"
+            )
+        held_out[own] = _combined(scores[own], others)
+    weights = packed["weights"]
+    terms = [f"{weight:.2f} {m.card.kind}" for weight, m in zip(weights, members, strict=True)]
+    how = "Fixed" if settings.weights else "Fitted"
+    training.notes.append(f"{how} weights: {' + '.join(terms)}.")
+
+    for index, member in enumerate(members):
+        packed[f"{index}.card"] = np.frombuffer(member.card_json, np.uint8)
+        packed |= {f"{index}/{name}": array for name, array in member.model.weights.items()}
+    return packed
+
+
+def _combination(settings: FusionSettings, scores: Floats, bona_fide: Any) -> dict[str, Any]:
+    """Each member's calibration and weight. Empty unless both classes have scores."""
+    answered = ~np.isnan(scores).any(1)
+    scores, bona_fide = scores[answered], bona_fide[answered]
+    if bona_fide.all() or not bona_fide.any():
+        return {}
     # Each class counts for half, so a probability does not depend on how many attacks there were.
     shares = np.where(bona_fide, 1 / bona_fide.sum(), 1 / (~bona_fide).sum()) / 2
     calibration = np.array([_calibration(column, bona_fide, shares) for column in scores.T]).T
@@ -133,15 +181,11 @@ def fuse(
         weights = _fitted_weights(_calibrated(scores, calibration), bona_fide, shares)
     else:
         weights = np.array(settings.weights) / sum(settings.weights)
-    terms = [f"{weight:.2f} {m.card.kind}" for weight, m in zip(weights, members, strict=True)]
-    how = "Fixed" if settings.weights else "Fitted"
-    training.notes.append(f"{how} weights: {' + '.join(terms)}.")
+    return {"calibration": calibration, "weights": weights}
 
-    packed = {"calibration": calibration, "weights": weights}
-    for index, member in enumerate(members):
-        packed[f"{index}.card"] = np.frombuffer(member.card_json, np.uint8)
-        packed |= {f"{index}/{name}": array for name, array in member.model.weights.items()}
-    return packed
+
+def _combined(scores: Floats, combination: Weights) -> Floats:
+    return (_calibrated(scores, combination["calibration"]) * combination["weights"]).sum(-1)
 
 
 def _unpack(weights: Weights, index: int) -> Detector:

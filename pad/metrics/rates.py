@@ -95,6 +95,13 @@ def percent(rate: float | None) -> str:
     return "n/a" if rate is None else f"{rate:.2%}"
 
 
+def caveats(origins: Sequence[str]) -> list[str]:
+    simulated = (
+        "Simulated data: these figures show that the code works, not that a box detects attacks."
+    )
+    return [simulated] if "simulated" in origins else []
+
+
 def _codes(cells: Sequence[str], names: Sequence[str]) -> Ints:
     index = {name: code for code, name in enumerate(names)}
     return np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
@@ -135,8 +142,8 @@ def _at_threshold(names: list[str], outcomes: Floats, trials: Floats) -> dict[st
     }
     intervals: dict[str, Any] = {key: _interval(*rate) for key, rate in rates.items()}
     by_species = {name: _interval(by_class[:, c], trials[:, c]) for name, c in species.items()}
-    if worst:  # a species that was hardly tried may be the worst for all we know
-        intervals["apcer"][1] = max(i[1] for i in [intervals["apcer"], *by_species.values()] if i)
+    if worst:  # it is no lower than any species', and one that was hardly tried may be the worst
+        intervals["apcer"] = np.max([i for i in by_species.values() if i], axis=0).tolist()
     return {
         **{key: _number(rate[0]) for key, (rate, _) in rates.items()},
         "worst_species": worst,

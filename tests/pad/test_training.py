@@ -50,6 +50,9 @@ def test_a_one_class_model_sees_no_attacks_and_is_set_out_of_fold(attacks):
     [
         (toys.examples(attacks=()), {}, "the data has no attacks"),
         (toys.examples(1, wearers=True), {}, "at least two subjects"),
+        (toys.examples(100, gaps=(0, 0)), {}, "no better than chance on the 80 bona fide"),
+        (toys.examples(gaps=(-4, -4)), {}, "no better than chance"),
+        (toys.examples(), {"settings": {"gain": 0}}, "every example the same score"),
         (toys.examples(), {"settings": {"gian": 2}}, "gian"),
         (toys.examples(), {"bpcer": 5}, "give a fraction"),
         (toys.examples(), {"folds": 5}, "cannot use folds"),
@@ -58,6 +61,14 @@ def test_a_one_class_model_sees_no_attacks_and_is_set_out_of_fold(attacks):
 def test_what_cannot_be_trained_says_why(examples, options, message):
     with pytest.raises(ValueError, match=message):
         train("left", examples, **options)
+
+
+def test_a_few_mislabelled_attacks_do_not_set_a_one_class_threshold():
+    clean = toys.examples(100, attacks=())
+    odd = [replace(e, load=partial(toys.sample, -30, 0)) for e in clean[:6]]
+    card = train("usual", odd + clean[6:]).card
+    assert card.threshold == pytest.approx(train("usual", clean).card.threshold, abs=0.5)
+    assert any("6 bona fide example(s) score like" in line for line in card.validation["warnings"])
 
 
 def test_a_model_file_holds_its_history_and_knows_its_training_data():

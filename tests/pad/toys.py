@@ -1,5 +1,9 @@
 """Small models and data, with which training and evaluation can be followed by hand."""
 
+import ctypes
+import os
+import signal
+import sys
 from functools import partial
 
 import numpy as np
@@ -8,7 +12,7 @@ import PIL.Image
 from pad.model import Model, ModelSettings
 from pad.sample import Example, NoAnswer, Sample
 
-KINDS = {"left": "Left", "right": "Right", "usual": "Usual", "broken": "Broken", "bright": "Bright"}
+KINDS = {name.lower(): name for name in ["Left", "Right", "Usual", "Broken", "Bright", "Unruly"]}
 FITS = []  # (kind, training), of every fit
 SCORED = []  # the kind, of every score
 
@@ -61,6 +65,37 @@ class Broken(Left):
     @classmethod
     def fit(cls, settings, training):
         raise ValueError("its weights are missing")
+
+
+class Unruly(Left):
+    """Its pixels tell it how to misbehave; a negative gain makes it crash as it loads."""
+
+    needs = {"visible": 1}  # noqa: RUF012
+    ACTS = {  # noqa: RUF012
+        "raise": lambda: 1 / 0,
+        "text": lambda: "high",
+        "blank": lambda: Sample.of({}).read("finger"),
+        "nan": lambda: np.nan,
+        "inf": lambda: np.inf,
+        "exit": lambda: sys.exit(3),
+        "crash": lambda: os.kill(os.getpid(), signal.SIGKILL),
+        "hang": lambda: ctypes.PyDLL(None).sleep(1000),  # with the GIL
+        "pid": os.getpid,
+    }
+
+    def __init__(self, settings, weights):
+        super().__init__(settings, weights)
+        if settings.gain < 0:
+            self.ACTS["crash"]()
+
+    @classmethod
+    def asked_to(cls, act):
+        level = -1 - list(cls.ACTS).index(act) if isinstance(act, str) else act
+        return Sample.of({"visible": np.full((1, 4, 4), level)})
+
+    def score(self, sample):
+        level = sample.read("visible").mean()
+        return level if level >= 0 else list(self.ACTS.values())[-1 - int(level)]()
 
 
 def sample(left, right):

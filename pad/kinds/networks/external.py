@@ -77,15 +77,20 @@ class ExternalOnnx(Model):
             raise ValueError(f"the output {manifest.heatmap} is not one map of height by width")
 
     @classmethod
-    def fit(cls, settings: OnnxSettings, training: Training) -> Weights:
+    def files(cls, settings: OnnxSettings) -> list[Path]:
         path = Path(settings.manifest)
+        return [path, path.parent / OnnxManifest.read(path).file]
+
+    @classmethod
+    def fit(cls, settings: OnnxSettings, training: Training) -> Weights:
+        path, graph = cls.files(settings)
         manifest = OnnxManifest.read(path)
         training.notes.append(
             f"{manifest.file.name} was trained elsewhere, on data of unknown origin. If it saw "
             "these subjects or species, the threshold and the figures are too hopeful."
         )
         return {
-            "graph": np.frombuffer((path.parent / manifest.file).read_bytes(), np.uint8),
+            "graph": np.frombuffer(graph.read_bytes(), np.uint8),
             "manifest": np.frombuffer(manifest.model_dump_json().encode(), np.uint8),
         }
 

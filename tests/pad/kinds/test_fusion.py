@@ -41,6 +41,24 @@ def test_weights_are_fitted_away_from_a_useless_member_unless_fixed():
     assert fusion(examples, "weights=1,3").model.weights["weights"].tolist() == [0.25, 0.75]
 
 
+def test_the_threshold_comes_from_scores_that_did_not_fit_the_weights():
+    detector = fusion(toys.examples(40, 1, ["latex"], gaps=(2, 2)))
+    held_out = toys.FITS[-1][1].validation
+    own = labelled(held_out, score_examples(detector, held_out))
+    fair = replace(own, values=detector.model.held_out_scores())
+    truth = [example.bona_fide for example in held_out]
+    assert np.mean((fair.values - truth) ** 2) > 1.1 * np.mean((own.values - truth) ** 2)
+    assert detector.card.threshold == measure(fair)["threshold"] != measure(own)["threshold"]
+
+
+def test_a_fusion_covers_what_any_member_with_a_say_looks_at(monkeypatch):
+    monkeypatch.setattr(toys.Left, "coverage", lambda *_: np.array([[True, False]]))
+    monkeypatch.setattr(toys.Right, "coverage", lambda *_: np.array([[0, 0, 0, 1]] * 2, bool))
+    for weights, row in ("1,1", [1, 1, 0, 1]), ("1,0", [1, 0]):
+        model = fusion(toys.examples(), f"weights={weights}").model
+        assert model.coverage(toys.sample(0, 0))[-1].tolist() == row
+
+
 def test_the_file_holds_its_members_who_can_be_assessed_first():
     trained = fusion(toys.examples())
     detector = Detector.from_bytes(trained.to_bytes())

@@ -77,6 +77,12 @@ def test_no_errors_is_no_certainty():
     assert result["too_small"] == ["bpcer20", "bpcer100", "apcer_at_bpcer_0_2"]
 
 
+def test_the_worst_species_interval_is_no_lower_than_any_species():
+    intervals = measure(by_species(live=range(10, 30), rare=[20], fake=range(10)), 10)["intervals"]
+    assert intervals["apcer"] == intervals["apcer_by_species"]["rare"]
+    assert intervals["apcer"] == pytest.approx([0.21, 1], abs=0.005)
+
+
 def test_the_d_eer_interval_covers_the_truth_with_correlated_subjects():
     rng = np.random.default_rng(0)
     subjects = np.repeat(np.arange(60), 10)

@@ -17,12 +17,13 @@ NHWC = GRAPH.format(shape="N, 16, 24, 2", pixels="1, 2", planes=3)
 MANIFEST = {"file": '"mine.onnx"', "channels": '["swir_1450", "swir_1200"]', "size": "[16, 24]"}
 
 
-def trained(folder, graph=NCHW, **manifest):
+def trained(folder, graph=NCHW, keep_useless=False, **manifest):
     data = onnx.parser.parse_model(graph).SerializeToString() if isinstance(graph, str) else graph
     (folder / "mine.onnx").write_bytes(data)
     lines = [f"{key} = {value}" for key, value in (MANIFEST | manifest).items()]
     (folder / "mine.toml").write_text("\n".join(lines))
-    return train("onnx", examples(20), {"manifest": str(folder / "mine.toml")})
+    settings = {"manifest": str(folder / "mine.toml")}
+    return train("onnx", examples(20), settings, keep_useless=keep_useless)
 
 
 def test_a_model_and_its_manifest_become_one_file_that_decides(tmp_path):
@@ -47,9 +48,17 @@ def test_planes_are_ordered_and_normalised_as_the_manifest_says(graph, layout, t
     assert detector.model.heatmap(finger) is None
 
 
+def test_a_graph_that_wants_0_to_255_is_refused_as_all_its_scores_tie(tmp_path):
+    graph = NCHW.replace("means = ", "counts = Floor(x)\n means = ").replace(
+        "(x)\n    map", "(counts)\n map"
+    )
+    with pytest.raises(ValueError, match=r"every example the same score.*from 0 to 1"):
+        trained(tmp_path, graph, attack=0)
+
+
 def test_frames_are_chosen_by_number(tmp_path):
     manifest = {"channels": '["laser_1310"]', "frames": "{ laser_1310 = [7, 2] }", "bona_fide": 0}
-    detector, finger = trained(tmp_path, **manifest), sample(1, False, size=(16, 24))
+    detector, finger = trained(tmp_path, NCHW, True, **manifest), sample(1, False, size=(16, 24))
     assert detector.model.needs == {"laser_1310": 8}
     assert detector.assess(finger).score == pytest.approx(np.mean(finger.read("laser_1310", 8)[7]))
 
