@@ -4,16 +4,18 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 
-from sqlalchemy import select
+from sqlalchemy import exists
 
 from acquisition.capturefile import CaptureFile
 from acquisition.collection.captures import Filter
 from acquisition.scoring.decision import PendingVerdict, Scorer, Verdict
-from acquisition.scoring.models import RESCORE_TIMEOUT_S, keep_scores
+from acquisition.scoring.models import keep_scores
 from acquisition.storage.files import StoredFile
 from acquisition.storage.store import Store
-from acquisition.storage.tables import Capture
-from swirbox.errors import OutOfReach
+from acquisition.storage.tables import Capture, Score
+from pad.modelfile import ModelFile
+from pad.supervised import HUNG_S, Failure
+from swirbox.errors import OutOfReach, Refusal
 from swirbox.progress import Track
 from swirbox.workers import Workers
 
@@ -25,25 +27,26 @@ class Rescored:
 
 
 def rescore_all(
-    store: Store, which: Filter, scorer: Scorer, scheduler: str | None, track: Track
+    store: Store, which: Filter, file: ModelFile, missing: bool, scheduler: str | None, track: Track
 ) -> Rescored:
-    columns = Capture.id, Capture.simulated, Capture.quality
+    """With `missing`, only the captures that the model has neither tried nor been fitted on."""
+    query = which.query(Capture.id, Capture.simulated, Capture.quality)
+    query = query.where(Capture.sha256.is_not(None)).order_by(Capture.number)
+    tried = exists().where(Score.capture_id == Capture.id, Score.version == file.version)
     with store.reading() as db:
-        query = which.query(*columns).where(Capture.sha256.is_not(None))
-        rows = db.execute(query.order_by(Capture.number)).all()
+        found = db.execute(query.where(~tried) if missing else query)
+        rows = [row for row in found if not (missing and file.knows(row.id))]
     cases = [(store.files.path(row.id), row.simulated, not row.quality) for row in rows]
-    outcome = Rescored({scorer.detector.version: Counter()})
+    outcome = Rescored({file.version: Counter()})
     with Workers.open(scheduler, background=True) as workers:
-        verdicts = workers.map(partial(_verdict, scorer), cases)
+        verdicts = workers.map(partial(_verdict, Scorer(file)), cases)
         for row in track(rows, "Rescoring"):
             verdict = next(verdicts)
-            with store.reading() as db:
-                capture = db.scalar(select(Capture).filter_by(id=row.id))
-            if not capture or not capture.sha256:  # erased or expired meanwhile
+            if not store.has_file(row.id):  # erased or expired meanwhile
                 continue
             if verdict:
-                keep_scores(store, capture, [verdict])
-                outcome.decisions[scorer.detector.version][verdict.decision] += 1
+                keep_scores(store, row.id, [verdict])
+                outcome.decisions[file.version][verdict.decision] += 1
             else:
                 outcome.unreadable.append(row.id)
     return outcome
@@ -51,10 +54,12 @@ def rescore_all(
 
 def _verdict(scorer: Scorer, case: tuple[StoredFile, bool, bool]) -> Verdict | None:
     path, simulated, good_capture = case
+    if isinstance(failure := scorer.start(), Failure):
+        raise Refusal("bad_model", f"model {scorer.version} cannot be loaded: {failure.why}")
     try:
-        sample = CaptureFile(path).sample()
+        pending = PendingVerdict(scorer, CaptureFile(path).sample(), simulated)
+        return pending.verdict(good_capture, HUNG_S)
     except OutOfReach:
         raise
     except (OSError, ValueError):
         return None
-    return PendingVerdict(scorer, sample, simulated).verdict(good_capture, RESCORE_TIMEOUT_S)

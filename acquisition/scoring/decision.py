@@ -4,14 +4,14 @@ import logging
 import math
 import threading
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from acquisition.outcomes import Decision, Reason
 from acquisition.storage.tables import Score
 from pad.detector import Answer, Detector
-from pad.sample import Sample
-
-MAX_AT_ONCE = 8
+from pad.modelfile import ModelFile
+from pad.sample import Image, Mask, Sample
+from pad.supervised import Failure, Finding, ModelProcess
 
 log = logging.getLogger(__name__)
 
@@ -21,73 +21,116 @@ class Verdict:
     decision: Decision
     reason: Reason | None = None
     score: Score | None = None
+    coverage: Mask | None = field(default=None, compare=False)  # what the score vouches for
 
 
 class Scorer:
-    """One model, which may be slow or broken without harm to a capture."""
+    """One model, in a process that is started when needed, and again after a crash or a hang."""
 
-    def __init__(self, detector: Detector) -> None:
-        self.detector = detector
-        # A thread cannot be ended from outside, so a model that hangs gets only so many.
-        self._threads = threading.BoundedSemaphore(MAX_AT_ONCE)
+    def __init__(self, file: ModelFile) -> None:
+        self.file, self.card, self.version = file, file.card, file.version
+        self.needs: dict[str, int] = {}  # known once it has been started
+        self._process: ModelProcess | None = None
+        self._starting = threading.Lock()
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Scorer, (self.detector,)  # a worker has threads of its own
+        return Scorer, (self.file,)
 
-    def start(self, sample: Sample) -> Future[Answer]:
-        future: Future[Answer] = Future()
-        if self._threads.acquire(blocking=False):
-            threading.Thread(target=self._assess, args=(sample, future), daemon=True).start()
-        else:
-            future.set_exception(RuntimeError("earlier calls of this model have not returned"))
-        return future
+    @property
+    def detector(self) -> Detector:
+        return Detector(self.file.card_json, self.file.weights)
 
-    def _assess(self, sample: Sample, future: Future[Answer]) -> None:
-        try:
-            # A fusion's members in the order in which their frames come, so none waits for another.
-            parts = self.detector.parts
-            for part in sorted(parts, key=lambda part: max(part.model.needs.values())):
-                part.assess(sample)
-            future.set_result(self.detector.assess(sample))
-        except Exception as error:
-            log.exception("model %s failed", self.detector.version)
-            future.set_exception(error)
-        finally:
-            self._threads.release()
+    @property
+    def running(self) -> bool:
+        return bool((process := self._process) and process.alive)
+
+    def start(self) -> ModelProcess | Failure:
+        with self._starting:
+            if not (self._process and self._process.alive):
+                process = ModelProcess()
+                if isinstance(needs := process.load(self.file), Failure):
+                    process.close()
+                    return needs
+                self._process, self.needs = process, needs
+            return self._process
+
+    def coverage(self, sample: Sample) -> Mask | None:
+        return self._finding(sample, False).coverage
+
+    def heatmap(self, sample: Sample) -> tuple[Image, str, bool] | None:
+        """Where it sees an attack, the first channel that it reads, and whether it accepts."""
+        found = self._finding(sample, True)
+        if found.heatmap is None:
+            return None
+        return found.heatmap, next(iter(self.needs)), found.answer.score >= self.card.threshold
+
+    def _finding(self, sample: Sample, heatmap: bool) -> Finding:
+        process = self.start()
+        found = process if isinstance(process, Failure) else process.assess(sample, heatmap)
+        return Finding(Answer(math.nan, found.why)) if isinstance(found, Failure) else found
 
 
 class PendingVerdict:
     """The judging of one capture. It starts at once, and reads the frames as they arrive."""
 
-    def __init__(self, scorer: Scorer | None, sample: Sample, simulated: bool) -> None:
-        self._case = (scorer.detector, scorer.start(sample)) if scorer else None
-        self._simulated = simulated
+    def __init__(
+        self,
+        scorer: Scorer | None,
+        sample: Sample,
+        simulated: bool,
+        deciding: bool = False,
+        otherwise: Reason = "no_model",
+    ) -> None:
+        self._scorer, self._simulated = scorer, simulated
+        self._deciding, self._otherwise = deciding, otherwise
+        self._process: ModelProcess | None = None  # once it has been asked
+        self._found: Future[Finding | Failure] = Future()
+        if scorer:
+            threading.Thread(target=self._ask, args=(scorer, sample), daemon=True).start()
+
+    def _ask(self, scorer: Scorer, sample: Sample) -> None:
+        try:
+            if isinstance(process := scorer.start(), Failure):
+                return self._found.set_result(process)
+            self._process = process
+            self._found.set_result(process.assess(sample))
+        except Exception as error:
+            self._found.set_exception(error)
 
     def verdict(self, good_capture: bool, timeout_s: float) -> Verdict:
-        if not self._case:
-            return Verdict("undecided", "no_model")
-        detector, future = self._case
+        """Raises what reading the sample raised: a damaged file is not the model's fault."""
+        if not (scorer := self._scorer):
+            return Verdict("undecided", self._otherwise)
         reason: Reason | None
-        if not wait([future], timeout_s).done:
-            answer, reason = Answer(math.nan, f"no score within {timeout_s} s"), "model_slow"
-        elif error := future.exception():
-            answer, reason = Answer(math.nan, repr(error)), "model_failed"
+        if wait([self._found], timeout_s).done:
+            found, reason = self._found.result(), "model_failed"
         else:
-            answer = future.result()
-            reason = "no_answer" if math.isnan(answer.score) else None
-        card = detector.card
+            found, reason = Failure(f"no score within {timeout_s} s"), "model_slow"
+            if self._process:
+                self._process.close()
+        if isinstance(found, Failure):
+            log.error("model %s failed: %s", scorer.version, found.why)
+            found = Finding(Answer(math.nan, found.why))
+        else:
+            reason = "no_answer" if found.answer.reason else None
+        answer, card = found.answer, scorer.card
         score = Score(
-            version=detector.version,
+            version=scorer.version,
             model=card.kind,
-            score=None if math.isnan(answer.score) else answer.score,
+            score=None if answer.reason else answer.score,
             threshold=card.threshold,
             detail=answer.reason,
-            deciding=False,
+            deciding=self._deciding,
         )
         if "simulated" in card.origins and not self._simulated:
             reason = "simulated_model"
         elif not good_capture:
             reason = "bad_capture"
-        if reason:
-            return Verdict("undecided", reason, score)
-        return Verdict("bona_fide" if answer.score >= card.threshold else "attack", None, score)
+        decision = "undecided" if reason else decision_of(score.score, card.threshold)
+        return Verdict(decision, reason, score, found.coverage)
+
+
+def decision_of(score: float | None, threshold: float) -> Decision:
+    if score is None:
+        return "undecided"
+    return "bona_fide" if score >= threshold else "attack"

@@ -7,6 +7,7 @@ from fastapi.responses import FileResponse
 
 from acquisition.collection import reports
 from api.access import OPERATOR, TheService
+from api.openapi import gives
 from api.views import Page, View
 
 router = APIRouter(prefix="/reports", tags=["models"], dependencies=[OPERATOR])
@@ -23,7 +24,7 @@ def list_reports(service: TheService) -> Page[ReportView]:
     return Page(items=[ReportView.model_validate(row) for row in reports.listing(service.store)])
 
 
-@router.get("/{report_id}", response_class=FileResponse)
+@router.get("/{report_id}", response_class=gives("text/html"))
 def read_report(service: TheService, report_id: str) -> FileResponse:
     """One HTML file that needs no other."""
     path = reports.get(service.store, report_id).path

@@ -19,9 +19,20 @@ from swirbox.errors import OutOfReach
 from swirbox.workers.payload import ONE_THREAD, Done, Payload, carry_out
 
 TRIES = 3
-MAIN = f"from {__name__} import main; main()"
 # Else glibc gives an image's arrays back and faults them in anew: a quarter of SIFT's time.
 KEEP_MEMORY = {"MALLOC_TOP_PAD_": str(64 << 20)}
+
+
+def python(main: Callable[[], None], handle: int, env: dict[str, str]) -> "subprocess.Popen[bytes]":
+    """A process of our own code that runs `main`, with a socket whose number is its argument."""
+    code = f"from {main.__module__} import {main.__name__} as main; main()"
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", code, str(handle)],
+        stdin=subprocess.PIPE,
+        pass_fds=[handle],
+        env=os.environ | env | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        process_group=0,  # Ctrl-C is for the parent, which then ends it
+    )
 
 
 class Processes:
@@ -78,15 +89,8 @@ class _Child:
     def __init__(self, low_priority: bool) -> None:
         self._pipe, theirs = Pipe()
         self._has = ""  # the id of the work that it has open
-        same_code = {"PYTHONPATH": os.pathsep.join(sys.path)}
         with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", MAIN, str(theirs.fileno())],
-                stdin=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
-                env=os.environ | ONE_THREAD | KEEP_MEMORY | same_code,
-                process_group=0,  # Ctrl-C is for the parent, which then ends them
-            )
+            self.process = python(main, theirs.fileno(), ONE_THREAD | KEEP_MEMORY)
         if low_priority:
             os.setpriority(os.PRIO_PROCESS, self.process.pid, 19)
 

@@ -1,84 +1,107 @@
-"""Rule 7: each way to `undecided`."""
+"""Each way to `undecided`, with the model in its supervised process."""
 
-import math
-import threading
+import os
+import signal
 
 import numpy as np
 import pytest
 
-from acquisition.scoring.decision import MAX_AT_ONCE, PendingVerdict, Scorer
+from acquisition.scoring.decision import PendingVerdict, Scorer
 from acquisition.scoring.models import Models
 from acquisition.storage.store import Store
-from pad.detector import Card, Detector
+from pad.modelfile import Card, ModelFile
 from pad.sample import NoAnswer, Sample
-from simulators import SIMULATED_SKIN
+from swirbox.errors import Refusal
+from tests.pad.conftest import toy_kinds, toy_site  # noqa: F401
+from tests.pad.toys import Unruly
+from tests.serving import until
+
+pytestmark = pytest.mark.usefixtures("toy_kinds")
 
 
-def scorer(score, origin="hardware"):
-    card = Card(kind="skin", settings={}, origins=[origin], threshold=0.5)
-    detector = Detector(card, {})
-    detector.model.needs = {"visible": 1}
-    detector.model.score = lambda sample: score()
-    return Scorer(detector)
+def unruly(origin="hardware", **card):
+    return ModelFile(
+        Card(**{"settings": {}} | card, kind="unruly", origins=[origin], threshold=0.5), {}
+    )
 
 
-def verdict(scorer, *, simulated=False, good=True, timeout_s=30, channel="visible"):
-    sample = Sample.of({channel: np.zeros((1, 4, 4), np.float32)})
+@pytest.fixture(scope="module")
+def scorer():
+    return Scorer(unruly())
+
+
+def verdict(scorer, act, *, simulated=False, good=True, timeout_s=60):
+    sample = act if isinstance(act, Sample) else Unruly.asked_to(act)
     return PendingVerdict(scorer, sample, simulated).verdict(good, timeout_s)
 
 
-def raising(error):
-    def score():
-        raise error
+def test_a_score_at_the_threshold_is_accepted_and_whatever_is_in_doubt_is_undecided(scorer):
+    accepted, refused = verdict(scorer, 0.5), verdict(scorer, 0.4999)
+    assert (accepted.decision, accepted.reason, refused.decision) == ("bona_fide", None, "attack")
+    assert (accepted.score.version, accepted.score.threshold) == (scorer.version, 0.5)
+    assert accepted.coverage.all()
 
-    return score
+    def broken_off(channel, count):
+        raise NoAnswer("broken off")
+
+    for result, reason, detail in [
+        (verdict(scorer, "raise"), "model_failed", "ZeroDivisionError"),
+        (verdict(scorer, "text"), "model_failed", "high"),
+        (verdict(scorer, "exit"), "model_failed", "SystemExit"),
+        (verdict(scorer, "blank"), "no_answer", "finger"),
+        (verdict(scorer, "nan"), "no_answer", "nan"),
+        (verdict(scorer, "inf"), "no_answer", "inf"),
+        (verdict(scorer, Sample.of({"swir_1200": np.ones((1, 4, 4))})), "no_answer", "visible"),
+        (verdict(scorer, Sample({"visible": 1}, broken_off)), "no_answer", "broken off"),
+    ]:
+        assert (result.decision, result.reason, result.score.score) == ("undecided", reason, None)
+        assert detail in result.score.detail
+    assert verdict(None, 1).reason == "no_model"
+    assert verdict(scorer, 1, good=False).reason == "bad_capture"
 
 
-@pytest.mark.parametrize(("score", "decision"), [(0.5, "bona_fide"), (0.4999, "attack")])
-def test_a_score_at_the_threshold_is_accepted(score, decision):
-    result = verdict(model := scorer(lambda: score))
-    assert (result.decision, result.reason) == (decision, None)
-    assert (result.score.version, result.score.threshold) == (model.detector.version, 0.5)
+def test_a_simulated_model_decides_on_simulated_frames_only():
+    scorer = Scorer(unruly("simulated"))
+    assert verdict(scorer, 1, simulated=True).decision == "bona_fide"
+    assert verdict(scorer, 1).reason == "simulated_model"
 
 
 @pytest.mark.parametrize(
-    ("model", "how", "reason"),
-    [
-        (None, {}, "no_model"),
-        (scorer(raising(RuntimeError("broken"))), {}, "model_failed"),
-        (scorer(lambda: "high"), {}, "model_failed"),
-        (scorer(raising(NoAnswer("blank"))), {}, "no_answer"),
-        (scorer(lambda: math.nan), {}, "no_answer"),
-        (scorer(lambda: math.inf), {}, "no_answer"),
-        (scorer(lambda: 1), {"channel": "swir_1200"}, "no_answer"),
-        (scorer(lambda: 1), {"good": False}, "bad_capture"),
-        (scorer(lambda: 1, "simulated"), {}, "simulated_model"),
-    ],
+    ("act", "timeout_s", "reason", "detail"),
+    [("crash", 60, "model_failed", "ended (Killed)"), ("hang", 0.3, "model_slow", "within 0.3 s")],
 )
-def test_whatever_is_in_doubt_is_undecided(model, how, reason):
-    result = verdict(model, **how)
+def test_a_model_that_crashes_or_hangs_costs_one_answer(scorer, act, timeout_s, reason, detail):
+    pid = int(verdict(scorer, "pid").score.score)
+    result = verdict(scorer, act, timeout_s=timeout_s)
     assert (result.decision, result.reason) == ("undecided", reason)
+    assert detail in result.score.detail
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
+    assert verdict(scorer, 1).decision == "bona_fide"
 
 
-def test_a_simulated_model_decides_on_simulated_frames():
-    assert verdict(scorer(lambda: 1, "simulated"), simulated=True).decision == "bona_fide"
-
-
-def test_a_model_that_hangs_is_undecided_and_gets_only_so_many_threads():
-    release, calls = threading.Event(), []
-    model = scorer(lambda: calls.append(1) or release.wait())
-    reasons = [verdict(model, timeout_s=0.02).reason for _ in range(MAX_AT_ONCE + 2)]
-    assert reasons == ["model_slow"] * MAX_AT_ONCE + ["model_failed"] * 2
-    assert len(calls) <= MAX_AT_ONCE
-    release.set()
-
-
-@pytest.mark.parametrize("damage", [lambda data: data[:-500], None])
-def test_a_lost_or_damaged_model_file_leaves_no_model_deciding(tmp_path, damage):
+def test_a_deciding_model_that_does_not_load_says_why_until_it_does(tmp_path):
+    data = unruly().to_bytes()
     with Store(tmp_path, create=True) as store:
         models = Models(store)
-        models.assign(models.install(SIMULATED_SKIN.read_bytes()).version, "deciding")
-        assert Models(store).deciding
+        with pytest.raises(Refusal, match="its process ended"):
+            models.install(unruly(settings={"gain": -1}).to_bytes(), "idle")
+        models.install(data, "deciding")
+        os.kill(int(verdict(models.deciding, "pid").score.score), signal.SIGKILL)
+        until(lambda: not models.deciding.running)
+        until(lambda: models.refresh() or models.deciding.running)
+
         (path,) = tmp_path.rglob("*.model")
-        path.write_bytes(damage(path.read_bytes())) if damage else path.unlink()
-        assert Models(store).deciding is None
+        for damaged, cause in [
+            (data[:-30], "not a usable"),
+            (unruly(notes=["x"]).to_bytes(), "changed"),
+        ]:
+            path.write_bytes(damaged)
+            assert cause in Models(store).fault
+        path.unlink()
+        models = Models(store)
+        assert "No such file" in models.fault and "Install its file again" in models.fault
+        assert models.judge(Unruly.asked_to(1), False).verdict(True, 60).reason == "model_failed"
+        path.write_bytes(data)
+        until(lambda: models.refresh() or not models.fault)
+        assert models.judge(Unruly.asked_to(1), False).verdict(True, 60).score.deciding

@@ -13,6 +13,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from sqlalchemy import select
@@ -21,14 +22,15 @@ from threadpoolctl import threadpool_info
 from acquisition.archive.rescoring import rescore_all
 from acquisition.capturefile import CaptureFile
 from acquisition.collection.captures import Filter
-from acquisition.scoring.decision import Scorer
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture, Score
 from benchmarks.cluster import Dask
 from pad.data.images import image_examples
+from pad.detector import Detector
 from pad.evaluation.grid import run_grid
 from pad.evaluation.plan import Row
 from pad.evaluation.protocols import as_given
+from pad.modelfile import Card
 from pad.scoring import score_examples
 from pad.training import Recipe, train
 from swirbox import workers as sharing
@@ -120,7 +122,10 @@ def test_training_and_scoring_give_the_same_bits(workers, tmp_path):
     data = toys.image_folder(tmp_path, 6)
     (data / "Live/009_0.png").write_text("no image")
     examples = image_examples(data)[0]
-    here, there = (train("sift-vlad", examples, {"k": 2}, workers=w) for w in (Workers(), workers))
+    here, there = (
+        train("sift-vlad", examples, {"k": 2}, workers=w, keep_useless=True)
+        for w in (Workers(), workers)
+    )
     assert here.to_bytes() == there.to_bytes()
     (data / "Live/000_0.png").unlink()
     one, other = (score_examples(here, examples, workers=w) for w in (Workers(), workers))
@@ -159,7 +164,7 @@ def test_a_worker_that_cannot_see_a_file_is_an_error(workers, tmp_path, monkeypa
     shared = image_examples(toys.image_folder(tmp_path / "prints", 6))[0]
     private = image_examples(OURS_ALONE / "prints")[0]
     with pytest.raises(OutOfReach, match=r"a worker on \S+ cannot read /proc/self/cwd/prints/"):
-        score_examples(train("bright", shared), private, workers=workers)
+        score_examples(train("bright", shared, keep_useless=True), private, workers=workers)
 
     rows = [Row(f"{seed}", Recipe("bright", seed=seed)) for seed in (0, 1)]
     for test, out, name in (private, tmp_path / "a", "prints"), (shared, OURS_ALONE / "b", "b"):
@@ -174,7 +179,7 @@ def test_a_file_erased_while_a_worker_has_it_is_only_a_missing_file(workers, tmp
 
 def test_the_commands_give_the_same_files_on_a_cluster(dask, tmp_path, pad_command, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    toys.image_folder(tmp_path / "data", 6)
+    toys.image_folder(tmp_path / "data", 6, fake_platen=0.5)
     for out, where in ("here", ["--workers", 1]), ("there", ["--scheduler", dask.address]):
         toys.SCORED.clear()
         data = ["--data", "data", *where]
@@ -197,7 +202,8 @@ def test_rescoring_keeps_what_the_service_itself_would_answer(dask, tmp_path, on
             db.delete(db.get(Capture, erased.number))
         return rows
 
-    detector = train("bright", image_examples(toys.image_folder(tmp_path / "prints", 6))[0])
+    card = Card(kind="bright", settings={}, origins=[], threshold=101)
+    detector = Detector(card, {"offset": np.array(100.0)})
     with Store(tmp_path / "store", create=True) as store:
         good, bad, damaged, erased = (
             tiny.capture(store, quality=q) for q in ([], ["moved"], [], [])
@@ -205,7 +211,7 @@ def test_rescoring_keeps_what_the_service_itself_would_answer(dask, tmp_path, on
         store.files.path(damaged.id).write_text("no capture")
         toys.SCORED.clear()
         scheduler = dask.address if on_cluster else None
-        outcome = rescore_all(store, Filter(), Scorer(detector), scheduler, erasing)
+        outcome = rescore_all(store, Filter(), detector, False, scheduler, erasing)
         with store.reading() as db:
             scores = db.scalars(select(Score).filter_by(version=detector.version)).all()
         assert not toys.SCORED
