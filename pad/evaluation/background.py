@@ -9,36 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pad.evaluation.protocols import Partition
+from pad.kinds.finger import enlarged, ridged_cells
 from pad.sample import Example, Image, Sample
 
 CONTROLS = {"finger_only": "Finger only", "background_only": "Background only"}
-CELLS = 64  # the mask is found on a grid of this many along the longer side
 MARGIN_CELLS = 3  # of doubt on each side of the finger's edge, which neither control shows
 
 
 def finger_masks(image: Image) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """The finger, which is the hull of where there are ridges; and what is well clear of it."""
-    height, width = image.shape
-    cell = max(max(height, width) / CELLS, 4)
-    grid = max(round(width / cell), 1), max(round(height / cell), 1)
-    ridges = cv2.GaussianBlur(image, (0, 0), 1) - cv2.GaussianBlur(image, (0, 0), max(cell / 2, 3))
-    contrast = cv2.blur(cv2.resize(np.abs(ridges), grid, interpolation=cv2.INTER_AREA), (3, 3))
-    platen, ridge = np.quantile(contrast, [0.05, 0.95])
-    ridged = (contrast > np.clip(np.sqrt(platen * ridge), ridge / 20, ridge / 3)).astype(np.uint8)
-    solid = cv2.morphologyEx(ridged, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))  # no specks or rims
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(solid if solid.any() else ridged)
-    finger = np.zeros_like(ridged)
-    if len(areas := stats[1:, cv2.CC_STAT_AREA]):
-        large = np.isin(labels, 1 + np.flatnonzero(areas >= areas.max() / 5))
-        cv2.fillConvexPoly(finger, cv2.convexHull(cv2.findNonZero(large.astype(np.uint8))), 1)
+    finger = ridged_cells(image)
     step = np.ones((3, 3), np.uint8)
     core = cv2.erode(finger, step, iterations=MARGIN_CELLS)
     near = cv2.dilate(finger, step, iterations=MARGIN_CELLS)
-    inside, close = (
-        cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST_EXACT) > 0
-        for mask in (core, near)
-    )
-    return inside, ~close
+    return enlarged(core, image.shape), ~enlarged(near, image.shape)
 
 
 def masked(image: Image, control: str) -> Image:

@@ -1,37 +1,104 @@
 """`skin`: is every patch of the finger like the bona fide ones? It needs no attacks to learn from.
 
-Three tests look at each patch: its spectrum, its spectrum against the rest of the same finger
-(which shows a partial overlay even where people differ by more), and its speckle. Each is a
-Mahalanobis distance, in units of how far a typical bona fide finger's worst patch gets.
+Four tests look at each patch: its spectrum, its spectrum against the rest of the same finger
+(which shows a partial overlay even where people differ by more), a sharp step in its spectrum (the
+edge of a film too thin for those two), and its speckle. Each is a Mahalanobis distance.
 """
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from pydantic import Field
 
-from pad.kinds.speckle import FAINT, contrast, patch_means, standing_contrast
+from pad.kinds.edges import strongest_steps, whitening
+from pad.kinds.finger import MIN_LEVEL, enlarged, shines_through
+from pad.kinds.networks.planes import BANDS, LASER
+from pad.kinds.speckle import FAINT, contrast, moving_contrast, patch_means, standing_contrast
+from pad.metrics.outliers import outliers
 from pad.model import Model, ModelSettings, Training, Weights
-from pad.sample import Image, NoAnswer, Sample
+from pad.sample import Image, Mask, NoAnswer, Sample
+from swirbox.errors import some
 
-BANDS = "swir_1200", "swir_1300", "swir_1450", "swir_1550"
-LASER = "laser_1310"
-
-MIN_LEVEL = 0.015  # of full scale: a patch that is darker in every band shows no finger
 MIN_PATCHES = 9
 SPOT = 0.4  # of the laser's brightest patch
 ALWAYS = 0.98  # where this share of fingers lie, a dark patch is something black, not a gap
 PRIOR_FINGERS = 3  # draws the mean of a rarely covered place towards the mean of all
+CORE = 0.8  # the share of the fingers, the most alike, against which the odd ones are found
 
-Mask = NDArray[np.bool_]
 Patches = tuple[Image, Mask]  # (rows, columns, features), and which of them count
+Tests = Mapping[str, Patches]
 
 
 class SkinSettings(ModelSettings):
     patch: int = Field(8, ge=4, le=32, description="A patch's side, in pixels.")
-    laser_frames: int = Field(32, ge=0, le=256, description="0 does without the laser.")
+    laser_frames: int = Field(16, ge=0, le=256, description="At most; 0 does without the laser.")
+    bands: list[str] = Field([], description="Else those of the camera with the longest waves.")
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What is measured of a capture."""
+
+    side: int
+    bands: tuple[str, ...]
+    laser: str
+    laser_frames: int
+
+    @classmethod
+    def of(cls, settings: SkinSettings, training: Training) -> "Measure":
+        channels = training.channels
+        names = sorted(channels, key=lambda name: channels[name].wavelength_nm or 0)
+        lasers = [name for name in names if channels[name].laser]
+        leds = [
+            n for n in names if n not in lasers and not shines_through(channels[n].wavelength_nm)
+        ]
+        bands = settings.bands or [n for n in leds if channels[n].size == channels[leds[-1]].size]
+        if not bands or (bands == ["visible"] and not settings.bands):
+            raise NoAnswer(f"it needs a box's bands, and there is only {', '.join(channels)}")
+        laser = lasers[-1] if lasers else ""
+        frames = min(settings.laser_frames, training.frames.get(laser, 0))
+        return cls(settings.patch, tuple(bands), laser, frames)
+
+    @property
+    def needs(self) -> dict[str, int]:
+        laser = {self.laser: self.laser_frames} if self.laser_frames else {}
+        return dict.fromkeys(self.bands, 1) | laser
+
+    def __call__(self, sample: Sample) -> Tests:
+        sample.require(self.needs)
+        side, images = self.side, [sample.read(band)[0] for band in self.bands]
+        if len({image.shape for image in images}) > 1:
+            raise NoAnswer(f"{', '.join(self.bands)} differ in size: choose one camera's bands")
+        bands = np.dstack([patch_means(image, side) for image in images])
+        # Without its rim, where a patch is half finger and half nothing.
+        lit = (bands.max(axis=2) > MIN_LEVEL).astype(np.uint8)
+        finger = cv2.erode(lit, np.ones((3, 3), np.uint8), borderValue=0).astype(bool)
+        if finger.sum() < MIN_PATCHES:
+            raise NoAnswer("there is no finger in the picture")
+        logs = np.log(np.maximum(bands, FAINT))
+        base = min(1, len(images) - 1)  # the others are taken as ratios to it
+        spectrum = np.dstack([logs[..., base], np.delete(logs - logs[..., [base]], base, axis=2)])
+        tests = {
+            "spectrum": (spectrum, finger),
+            "evenness": (spectrum - np.median(spectrum[finger], axis=0), finger),
+            "edge": (strongest_steps(images, finger, side), finger),
+        }
+        if self.laser_frames:
+            frames = sample.read(self.laser, self.laser_frames)
+            level = patch_means(frames.mean(axis=0), side)
+            spot = level > max(SPOT * level.max(), FAINT)
+            if spot.sum() < MIN_PATCHES:
+                raise NoAnswer("the laser's spot is not in the picture")
+            speckle = np.dstack(
+                [f(frames, side) for f in (contrast, standing_contrast, moving_contrast)]
+            )
+            tests["speckle"] = np.log(np.maximum(speckle, FAINT)), spot
+        return tests
 
 
 class Skin(Model):
@@ -41,98 +108,116 @@ class Skin(Model):
 
     def __init__(self, settings: SkinSettings, weights: Weights) -> None:
         super().__init__(settings, weights)
-        self.needs = _needs(settings)
+        # A file of format 1 names no channels: it has the paper's.
+        *bands, laser = map(str, weights.get("channels", [*BANDS, LASER]))
+        frames = int(weights.get("laser_frames", settings.laser_frames))
+        self._measure = Measure(settings.patch, tuple(bands), laser, frames)
+        self.needs = self._measure.needs
 
     @classmethod
     def fit(cls, settings: SkinSettings, training: Training) -> Weights:
-        measured, failure = [], "there are no examples"
-        for _, found in training.map(
-            lambda example: _measure(example.load(), settings), "Measuring skin", reuse=True
+        measure = Measure.of(settings, training)
+        measured, failure = {}, "there are no examples"
+        for example, found in training.map(
+            lambda example: measure(example.load()),
+            f"Measuring {', '.join(measure.needs)}",
+            reuse=True,
         ):
             if isinstance(found, NoAnswer):
                 failure = str(found)
             else:
-                measured.append(found)
+                measured[example.id] = found
         if len(measured) < 2:
             raise NoAnswer(failure)
-        if len({patches["spectrum"][1].shape for patches in measured}) > 1:
+        if len({tests["spectrum"][1].shape for tests in measured.values()}) > 1:
             raise NoAnswer("the captures' regions of interest differ in size")
-        weights: dict[str, NDArray[Any]] = {}
-        for test in measured[0]:
-            fitted = _fit_test([patches[test] for patches in measured])
-            weights |= {f"{test}.{name}": array for name, array in fitted.items()}
-        return weights
+        weights, odd = _robust_fit(list(measured.values()))
+        if names := [name for name, is_odd in zip(measured, odd, strict=True) if is_odd]:
+            training.notes.append(f"Left out, as too unlike the other fingers: {some(names)}.")
+        return weights | {
+            "channels": np.array([*measure.bands, measure.laser]),
+            "laser_frames": np.array(measure.laser_frames),
+        }
 
     def score(self, sample: Sample) -> float:
-        return -float(np.max(list(self._maps(sample).values())))
+        return _score(self.weights, self._tests(sample))
 
     def heatmap(self, sample: Sample) -> Image:
         # Evenness finds two kinds of patch, but cannot say which of them is the skin.
-        return np.max([m for test, m in self._maps(sample).items() if test != "evenness"], axis=0)
+        maps = _maps(self.weights, self._tests(sample))
+        return np.max([found for test, found in maps.items() if test != "evenness"], axis=0)
+
+    def coverage(self, sample: Sample) -> Mask:
+        """The patches that count, and the rim of the finger round them."""
+        finger = self._tests(sample)["spectrum"][1].astype(np.uint8)
+        side, shape = self._measure.side, sample.read(self._measure.bands[0]).shape[1:]
+        covered = np.zeros(shape, np.uint8)
+        rows, columns = (side * count for count in finger.shape)
+        covered[:rows, :columns] = enlarged(finger, (rows, columns))
+        return cv2.dilate(covered, np.ones((side + 1,) * 2, np.uint8)).astype(bool)
 
     def features(self, sample: Sample) -> NDArray[Any]:
-        tests = self._patches(sample).values()
+        tests = self._tests(sample).values()
         return np.concatenate([values[mask].mean(axis=0) for values, mask in tests])
 
-    def _maps(self, sample: Sample) -> dict[str, Image]:
-        maps = {}
-        for test, (values, mask) in self._patches(sample).items():
-            mean, whiten, always = (
-                self.weights[f"{test}.{n}"] for n in ("mean", "whiten", "always")
-            )
-            if values.shape != mean.shape:
-                raise NoAnswer("the region of interest is not the one that the model was fitted on")
-            maps[test] = _distances(values - mean, whiten, mask | always)
-        return maps
-
-    def _patches(self, sample: Sample) -> dict[str, Patches]:
-        return sample.shared(("skin", self.settings), lambda: _measure(sample, self.settings))
+    def _tests(self, sample: Sample) -> Tests:
+        return sample.shared(self._measure, lambda: self._measure(sample))
 
 
-def _needs(settings: SkinSettings) -> dict[str, int]:
-    laser = {LASER: settings.laser_frames} if settings.laser_frames else {}
-    return dict.fromkeys(BANDS, 1) | laser
+def _robust_fit(fingers: list[Tests]) -> tuple[dict[str, NDArray[Any]], Mask]:
+    """The weights, and which fingers were left out of them as likely attacks.
+
+    Fitted on all, a few attacks would widen the covariance enough to hide themselves.
+    """
+    kept = np.ones(len(fingers), bool)
+    for _ in range(3):
+        weights = _fit(fingers, kept)
+        scores = np.array([_score(weights, tests) for tests in fingers])
+        kept = scores >= np.quantile(scores, 1 - CORE, method="lower")
+    odd = outliers(scores)
+    return _fit(fingers, ~odd), odd
 
 
-def _measure(sample: Sample, settings: SkinSettings) -> dict[str, Patches]:
-    sample.require(_needs(settings))
-    side = settings.patch
-    bands = np.dstack([patch_means(sample.read(band)[0], side) for band in BANDS])
-    # Without its rim, where a patch is half finger and half nothing.
-    lit = (bands.max(axis=2) > MIN_LEVEL).astype(np.uint8)
-    finger = cv2.erode(lit, np.ones((3, 3), np.uint8), borderValue=0).astype(bool)
-    if finger.sum() < MIN_PATCHES:
-        raise NoAnswer("there is no finger in the picture")
-    logs = np.log(np.maximum(bands, FAINT))
-    spectrum = np.dstack([logs[..., 1], np.delete(logs - logs[..., 1:2], 1, axis=2)])
-    patches = {
-        "spectrum": (spectrum, finger),
-        "evenness": (spectrum - np.median(spectrum[finger], axis=0), finger),
-    }
-    if settings.laser_frames:
-        frames = sample.read(LASER, settings.laser_frames)
-        level = patch_means(frames.mean(axis=0), side)
-        spot = level > max(SPOT * level.max(), FAINT)
-        if spot.sum() < MIN_PATCHES:
-            raise NoAnswer("the laser's spot is not in the picture")
-        speckle = np.dstack([contrast(frames, side), standing_contrast(frames, side)])
-        patches["speckle"] = np.log(np.maximum(speckle, FAINT)), spot
-    return patches
+def _fit(fingers: list[Tests], kept: Mask) -> dict[str, NDArray[Any]]:
+    weights = {}
+    for test in fingers[0]:
+        patches = [fingers[index][test] for index in np.flatnonzero(kept)]
+        values, masks = (np.array(column) for column in zip(*patches, strict=True))
+        # A mean for each place, as each light falls off across the slot in its own way.
+        total = (values * masks[..., None]).sum(axis=0) + PRIOR_FINGERS * values[masks].mean(axis=0)
+        mean = total / (masks.sum(axis=0)[..., None] + PRIOR_FINGERS) * (test != "edge")
+        whiten = whitening(residuals := (values - mean)[masks])
+        if test == "edge":  # the few steps at creases are the ones that matter
+            whiten = whitening(residuals * np.linalg.norm(residuals @ whiten, axis=1)[:, None])
+        always = (masks.mean(axis=0) >= ALWAYS) & (test != "edge")
+        worst = [_distances(test, v - mean, whiten, mask | always).max() for v, mask in patches]
+        # In units of a rare finger's worst patch, so that each test rejects about as many.
+        usual, high = np.quantile(worst, [0.5, 0.9])
+        fitted = {"mean": mean, "whiten": whiten / (usual * (high / usual) ** 3), "always": always}
+        weights |= {f"{test}.{name}": array for name, array in fitted.items()}
+    return weights
 
 
-def _fit_test(fingers: list[Patches]) -> Weights:
-    values, masks = (np.array(column) for column in zip(*fingers, strict=True))
-    # A mean for each place, as each light falls off across the slot in its own way.
-    total = (values * masks[..., None]).sum(axis=0) + PRIOR_FINGERS * values[masks].mean(axis=0)
-    mean = total / (masks.sum(axis=0)[..., None] + PRIOR_FINGERS)
-    covariance = np.cov((values - mean)[masks].T) + 1e-8 * np.eye(values.shape[-1])
-    whiten = np.linalg.inv(np.linalg.cholesky(covariance)).T
-    always = masks.mean(axis=0) >= ALWAYS
-    worst = [_distances(v - mean, whiten, mask | always).max() for v, mask in fingers]
-    return {"mean": mean, "whiten": whiten / np.median(worst), "always": always}
+def _score(weights: Weights, tests: Tests) -> float:
+    return -float(np.max(list(_maps(weights, tests).values())))
 
 
-def _distances(residuals: NDArray[Any], whiten: NDArray[Any], mask: Mask) -> Image:
+def _maps(weights: Weights, tests: Tests) -> dict[str, Image]:
+    maps = {}
+    for test, (values, mask) in tests.items():
+        # A file of format 1 has no edge test, and two features of speckle.
+        if test == "edge" and "edge.mean" not in weights:
+            continue
+        mean, whiten, always = (weights[f"{test}.{name}"] for name in ("mean", "whiten", "always"))
+        values = values[..., : mean.shape[-1]]
+        if values.shape != mean.shape:
+            raise NoAnswer("the region of interest is not the one that the model was fitted on")
+        maps[test] = _distances(test, values - mean, whiten, mask | always)
+    return maps
+
+
+def _distances(test: str, residuals: NDArray[Any], whiten: NDArray[Any], mask: Mask) -> Image:
     distance = (np.linalg.norm(residuals @ whiten, axis=2) * mask).astype(np.float32)
-    # One odd patch is a crease or a bad pixel; an overlay that carries a print covers several.
-    return np.asarray(cv2.medianBlur(distance, 3), np.float32)
+    # One odd patch is a crease or a bad pixel. Of nine, an overlay covers five, and its edge three.
+    nine = sliding_window_view(np.pad(distance, 1, "edge"), (3, 3)).reshape(*distance.shape, 9)
+    return np.sort(nine)[..., -3 if test == "edge" else -5]

@@ -24,3 +24,14 @@ def contrast(frames: Image, side: int) -> Image:
 def standing_contrast(frames: Image, side: int) -> Image:
     """Of the mean frame: the part of the pattern that does not move, as on a dead material."""
     return contrast(frames.mean(axis=0, keepdims=True), side)
+
+
+def flicker(frames: Image) -> Image:
+    """Each pixel's variance from one frame to the next: blood moves that fast, and tremor not."""
+    change = np.diff(frames, axis=0)
+    return np.einsum("nij,nij->ij", change, change) / (2 * max(len(change), 1))
+
+
+def moving_contrast(frames: Image, side: int) -> Image:
+    mean = patch_means(frames.mean(axis=0), side)
+    return np.sqrt(patch_means(flicker(frames), side)) / np.maximum(mean, FAINT)
