@@ -10,16 +10,18 @@ import numpy as np
 from filelock import FileLock
 
 from pad.data.splits import census
-from pad.detector import Card, Detector, write_whole
+from pad.detector import Detector
 from pad.evaluation.plan import Row
 from pad.evaluation.protocols import Examples, Partition
 from pad.kinds.fusion import Fusion, FusionSettings, fuse
 from pad.metrics.scores import Scores
 from pad.model import Training, model_class
+from pad.modelfile import Card
 from pad.sample import Example
 from pad.scoring import Outcome, labelled, score_examples
 from pad.training import Recipe, describe, finish, fit, held_out_scores
 from swirbox.errors import OutOfReach
+from swirbox.files import write_whole
 from swirbox.progress import Track, untracked
 from swirbox.workers import HERE, Workers
 from swirbox.workers.payload import as_in_a_worker

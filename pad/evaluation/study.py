@@ -11,7 +11,6 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from pad.data.splits import census
-from pad.detector import write_whole
 from pad.evaluation.background import CONTROLS, masked_partition
 from pad.evaluation.grid import Cell, Gap, Grid, run_grid
 from pad.evaluation.pictures import Request, illustrate
@@ -21,6 +20,7 @@ from pad.evaluation.report import render
 from pad.metrics.curve import Curve
 from pad.metrics.rates import AT_LOW_BPCER, LOW_BPCER, TITLES, measure, percent
 from pad.training import caveats
+from swirbox.files import write_whole
 from swirbox.progress import Track, untracked
 from swirbox.workers import HERE, Workers
 

@@ -58,7 +58,7 @@ def _block_0(bands: int) -> nn.Module:
     return conv
 
 
-def _layer(channels: int, out: int, stride: int = 1) -> nn.Sequential:
+def conv_layer(channels: int, out: int, stride: int = 1) -> nn.Sequential:
     conv = nn.Conv2d(channels, out, 3, stride, 1, bias=False)
     return nn.Sequential(conv, nn.BatchNorm2d(out), nn.ReLU(inplace=True))
 
@@ -75,10 +75,10 @@ class Head(nn.Sequential):
 class Resnet(nn.Sequential):
     def __init__(self, filters: int, planes: int, size: Sequence[int]) -> None:
         def block() -> nn.Module:
-            return Residual(_layer(filters, filters), _layer(filters, filters)[:2])
+            return Residual(conv_layer(filters, filters), conv_layer(filters, filters)[:2])
 
         stages = [layer for _ in range(2) for layer in (nn.MaxPool2d(2), block(), nn.ReLU())]
-        super().__init__(_layer(planes, filters), *stages, Head(filters))
+        super().__init__(conv_layer(planes, filters), *stages, Head(filters))
 
 
 class Lrcn(nn.Module):
@@ -90,7 +90,7 @@ class Lrcn(nn.Module):
             if len(self.cnn):
                 self.cnn.append(nn.MaxPool2d(2))
             for _ in range(depth):
-                self.cnn.append(_layer(channels, filters * width))
+                self.cnn.append(conv_layer(channels, filters * width))
                 channels = filters * width
         self.lstm = nn.LSTM(channels, MEMORY, batch_first=True)
         self.decide = nn.Linear(MEMORY, 1)

@@ -1,4 +1,4 @@
-"""VGG and MobileNetV2, and their published weights."""
+"""VGG, MobileNetV2 and ResNet-18, built from files of their weights."""
 
 import hashlib
 from collections.abc import Sequence
@@ -10,13 +10,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-PUBLISHED = {
-    "vgg16": "timm/vgg16.tv_in1k",
-    "vgg19": "timm/vgg19.tv_in1k",
-    "vggface": None,  # its licence leaves that to the user
-    "mobilenetv2": "timm/mobilenetv2_100.ra_in1k",
-}
-NAMES = {"vgg16": "VGG16", "vgg19": "VGG19", "vggface": "VGGFace", "mobilenetv2": "MobileNetV2"}
+from pad.kinds.networks.published import NAMES, PUBLISHED, is_file, layout_of, weight_file
+
 VGG16_DEPTHS, VGG19_DEPTHS, VGG_WIDTHS = (2, 2, 3, 3, 3), (2, 2, 4, 4, 4), (1, 2, 4, 8, 8)
 # Channels, blocks and stride of each stage: twelve blocks after the first, which does not expand.
 MOBILENET_STAGES = (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1)
@@ -41,6 +36,11 @@ class Normalise(nn.Module):
 class Residual(nn.Sequential):
     def forward(self, features: Tensor) -> Tensor:
         return features + super().forward(features)
+
+
+class Sum(nn.ModuleList):
+    def forward(self, features: Tensor) -> Tensor:
+        return self[0](features) + self[1](features)
 
 
 @dataclass(frozen=True)
@@ -83,34 +83,57 @@ class WeightFile:
 
 
 def load_backbone(name: str, settings: Any, notes: list[str]) -> Backbone:
-    layout = "vgg16" if getattr(settings, "stand_in", False) else name
-    source = settings.pretrained or PUBLISHED[layout]
-    advice = "Set pretrained=FILE.safetensors"
-    if hasattr(settings, "stand_in") and layout == name:
-        advice += ", or stand_in=true to start from VGG16's weights instead"
-    if not source:
-        raise ValueError(f"{NAMES[name]}'s weights are yours to obtain. {advice}")
-    is_file = source.endswith(".safetensors") or Path(source).exists()
-    path = Path(source) if is_file else _download(source, advice)
+    file = _open(name, settings, notes)
+    if name == "mobilenetv2":
+        return _mobilenet(file)
+    return _vgg(file, name, layout_of(name, settings), settings.filters)
+
+
+def load_resnet(settings: Any, notes: list[str]) -> tuple[nn.Module, int]:
+    """ResNet-18's first two stages, for one grey plane at twice the detail; and their width."""
+    file = _open("resnet18", settings, notes)
+
+    def layer(conv: str, norm: str, channels: int, out: int, side: int, stride: int) -> nn.Module:
+        made = nn.Conv2d(channels, out, side, stride, side // 2, bias=False), nn.BatchNorm2d(out)
+        weight = file.take(f"{conv}.weight", [out, max(channels, 3), side, side])
+        made[0].weight.data = weight.sum(1, keepdim=True) if channels == 1 else weight
+        for part in "weight", "bias", "running_mean", "running_var":
+            getattr(made[1], part).data = file.take(f"{norm}.{part}", [out])
+        return nn.Sequential(*made)
+
+    def block(key: str, channels: int, out: int) -> nn.Module:
+        stride = out // channels
+        branch = nn.Sequential(
+            layer(f"{key}.conv1", f"{key}.bn1", channels, out, 3, stride),
+            nn.ReLU(inplace=True),
+            layer(f"{key}.conv2", f"{key}.bn2", out, out, 3, 1),
+        )
+        if stride == 1:
+            return Residual(branch)
+        shortcut = layer(f"{key}.downsample.0", f"{key}.downsample.1", channels, out, 1, stride)
+        return Sum([branch, shortcut])
+
+    # Pooling before the ReLU gives the same, for less work.
+    trunk = nn.Sequential(layer("conv1", "bn1", 1, 64, 7, 1), nn.MaxPool2d(3, 2, 1), nn.ReLU())
+    for key, channels, out in ("1.0", 64, 64), ("1.1", 64, 64), ("2.0", 64, 128), ("2.1", 128, 128):
+        trunk.extend([block(f"layer{key}", channels, out), nn.ReLU(inplace=True)])
+    return trunk, 128
+
+
+def _open(name: str, settings: Any, notes: list[str]) -> WeightFile:
+    layout, path, source = (
+        layout_of(name, settings),
+        weight_file(name, settings),
+        settings.pretrained,
+    )
     with path.open("rb") as opened:
         digest = hashlib.file_digest(opened, "sha256").hexdigest()[:12]
     if layout != name:
         notes.append(f"Not the paper's model: VGG16's weights stand in for {NAMES[name]}'s.")
-    if source != PUBLISHED[layout]:
-        origin = f"the file {path.name}" if is_file else source
+    if source and source != PUBLISHED[layout]:
+        origin = f"the file {path.name}" if is_file(source) else source
         notes.append(f"Started from weights of the user's choice: {origin} (SHA-256 {digest}).")
-    file = WeightFile(path, NAMES[layout])
-    return _mobilenet(file) if name == "mobilenetv2" else _vgg(file, name, layout, settings.filters)
-
-
-def _download(name: str, advice: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(name, "model.safetensors"))
-    except Exception as error:  # the hub's client raises its HTTP library's errors too
-        cause = str(error).partition("\n")[0]
-        raise OSError(f"could not fetch {name} from Hugging Face ({cause}). {advice}") from error
+    return WeightFile(path, NAMES[layout])
 
 
 def _vgg(file: WeightFile, name: str, layout: str, filters: int) -> Backbone:

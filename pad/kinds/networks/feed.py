@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from pad.detector import write_whole
 from pad.kinds.networks.planes import Planes
 from pad.kinds.networks.settings import MIN_SIDE
 from pad.sample import Example, Image, NoAnswer
+from swirbox.files import write_whole
 
 MAX_CACHED_BYTES = 1 << 20  # a whole laser burst is read again instead: 12 MB each fills a disk
 SURVEYED = 64

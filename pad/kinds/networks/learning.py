@@ -8,15 +8,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pad.detector import write_whole
 from pad.kinds.networks.architectures import Net, build
-from pad.kinds.networks.backbones import PUBLISHED, load_backbone
+from pad.kinds.networks.backbones import load_backbone
 from pad.kinds.networks.export import INT8_TOLERANCE, deviation, export, in_int8
 from pad.kinds.networks.feed import Feed, balanced, survey
 from pad.kinds.networks.memory import keep_freed_memory
 from pad.kinds.networks.planes import Planes
+from pad.kinds.networks.published import PUBLISHED
 from pad.model import Training, Weights
 from pad.sample import NoAnswer
+from swirbox.files import write_whole
 
 CHECKED = 8  # validation examples on which the exported graph must agree with PyTorch
 ROUNDED = 32  # examples that set the 8-bit scales, and others that show what those cost

@@ -5,12 +5,14 @@ is no estimate of what the network saw: it is what the score was made of.
 """
 
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
 from pad.kinds.networks.graph import Graph
 from pad.kinds.networks.planes import Planes
+from pad.kinds.networks.published import PUBLISHED, weight_file
 from pad.kinds.networks.settings import (
     LaserScratchSettings,
     LaserStandInSettings,
@@ -47,6 +49,11 @@ class Network(Model):
     @classmethod
     def planes(cls, settings: Any) -> Planes:
         return Planes(dict.fromkeys(settings.bands, (0,)), settings.size)
+
+    @classmethod
+    def files(cls, settings: Any) -> list[Path]:
+        require_train_extra()
+        return [weight_file(cls.architecture, settings)] if cls.architecture in PUBLISHED else []
 
     @classmethod
     def fit(cls, settings: Any, training: Training) -> Weights:

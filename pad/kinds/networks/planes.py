@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pad.sample import Image, NoAnswer, Sample
+from pad.sample import ChannelSetup, Image, NoAnswer, Sample
 
 LASER = "laser_1310"
 BANDS = ("swir_1200", "swir_1300", "swir_1450", "swir_1550")
@@ -27,7 +27,8 @@ class Planes:
         planes = []
         for channel, count in self.needs.items():
             stack = sample.read(channel, count)
-            planes += [self._resized(stack[index], channel) for index in self.frames[channel]]
+            laser = sample.channels.get(channel, ChannelSetup()).laser
+            planes += [self._resized(stack[index], laser) for index in self.frames[channel]]
         if len({plane.shape for plane in planes}) > 1:
             raise NoAnswer(f"{', '.join(self.frames)} differ in size, and no size is set")
         stacked = np.stack(planes, dtype=np.float32)
@@ -40,10 +41,10 @@ class Planes:
         height, width = sample.read(*next(iter(self.needs.items()))).shape[1:]
         return np.asarray(cv2.resize(evidence, (width, height)), np.float32)
 
-    def _resized(self, plane: Image, channel: str) -> Image:
+    def _resized(self, plane: Image, laser: bool) -> Image:
         if self.size in (None, plane.shape):
             return plane
         assert self.size
         # Averaging neighbours would wash out the speckle, which is what the laser is for.
-        method = cv2.INTER_NEAREST_EXACT if channel == LASER else cv2.INTER_AREA
+        method = cv2.INTER_NEAREST_EXACT if laser else cv2.INTER_AREA
         return np.asarray(cv2.resize(plane, self.size[::-1], interpolation=method))

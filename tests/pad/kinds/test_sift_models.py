@@ -12,9 +12,10 @@ import pytest
 
 from benchmarks import vlfeat
 from benchmarks.ridges import examples, ridges, sample_of
-from pad.detector import Card, Detector
+from pad.detector import Detector
 from pad.kinds.sift import models
 from pad.model import Training, model_class
+from pad.modelfile import Card
 from pad.sample import NoAnswer
 
 SIFT = ["sift-bow", "sift-vlad", "sift-fv"]

@@ -1,0 +1,1 @@
+"""The kind `patch`: a small network that judges each patch of the finger."""

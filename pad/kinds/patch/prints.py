@@ -1,0 +1,65 @@
+"""A lone grey image of a print, as square patches."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from pad.kinds.finger import enlarged, ridged_cells
+from pad.kinds.networks.graph import Graph
+from pad.kinds.texture import grey_image
+from pad.sample import Image, Mask, NoAnswer, Sample
+
+SIDE = 40
+SCORED = 100  # about so many patches of an image
+AT_ONCE = 16  # the graph's input is this many
+FLAT = 0.1  # of a well inked patch's deviation: a patch with less shows no ridges
+# In log odds. A few odd patches are a smudge, so a part of the print counts for this much less.
+PART_DISCOUNT = 2.0
+
+
+class Print:
+    def __init__(self, sample: Sample) -> None:
+        image = grey_image(sample)
+        self.image = np.maximum(image, 0) / max(float(image.max()), 1e-9)
+        cells = ridged_cells(self.image)
+        self.finger = enlarged(cells, image.shape)
+        depth = cv2.distanceTransform(np.pad(self.finger, 1).astype(np.uint8), cv2.DIST_C, 3)
+        # The hull is up to a cell too wide. A narrow print keeps its middle.
+        margin = SIDE // 2 + min(len(image) // len(cells), SIDE // 2)
+        inside = depth[1:-1, 1:-1] > max(min(margin, depth.max() / 2), SIDE // 2)
+        mean, square = (cv2.blur(values, (SIDE, SIDE)) for values in (self.image, self.image**2))
+        variance = square - mean**2
+        floor = FLAT**2 * np.quantile(variance[inside], 0.9) if inside.any() else 0
+        self.centres: Mask = inside & (variance > max(floor, 1e-6))
+        if not self.centres.any():
+            raise NoAnswer(f"no part of the image has {SIDE} x {SIDE} pixels of ridges")
+
+    def patches(self, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Image:
+        windows = np.lib.stride_tricks.sliding_window_view(self.image, (SIDE, SIDE))
+        return windows[rows - SIDE // 2, columns - SIDE // 2]
+
+    def draw(self, count: int, rng: np.random.Generator) -> Image:
+        places = rng.choice(np.flatnonzero(self.centres), count)
+        return self.patches(*np.divmod(places, self.image.shape[1]))
+
+    def evidence(self, graph: Graph) -> Image:
+        """The log odds of an attack on a grid over the image; nan off the finger."""
+        step = max(int(np.sqrt(self.centres.sum() / SCORED)), SIDE // 4)
+        places = np.argwhere(self.centres)
+        top, left = places[len(places) // 2] % step  # so that the grid meets the finger
+        grid = self.centres[top::step, left::step]
+        rows, columns = np.nonzero(grid)
+        patches = self.patches(top + step * rows, left + step * columns)
+        turned = np.array([np.rot90(patch, turns) for turns, patch in enumerate(patches)])
+        batches = np.resize(turned, (-(-len(turned) // AT_ONCE), 1, AT_ONCE, SIDE, SIDE))
+        found = np.concatenate([graph.run(batch)["evidence"][0] for batch in batches])
+        evidence = np.full(grid.shape, np.nan, np.float32)
+        evidence[grid] = found[: len(patches)]
+        return evidence
+
+
+def pooled(evidence: Image) -> float:
+    """The mean of all patches, unless three by three of them are far worse."""
+    parts = np.lib.stride_tricks.sliding_window_view(np.pad(evidence, 1, "edge"), (3, 3))
+    worst = np.nan_to_num(parts.mean(axis=(2, 3)), nan=-np.inf).max()
+    return float(max(np.nanmean(evidence), worst - PART_DISCOUNT))
