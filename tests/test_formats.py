@@ -11,6 +11,7 @@ from pathlib import Path
 import h5py
 import pytest
 
+from acquisition.archive import erasure
 from acquisition.capturefile import CaptureFile
 from acquisition.dataset import examples
 from acquisition.storage import calibrations
@@ -88,8 +89,17 @@ def test_the_store_keeps_every_value_and_verifies(released, tmp_path):
     store = copy_of("store", tmp_path)
     assert "4 captures, 0 problems" in swirbox("verify", "--data-dir", store).stdout
     before, tables = released
+    del tables["exported_captures"]
     for table, columns in tables.items():
-        assert rows(store, table, columns) == rows(before, table, columns), table
+        now = f"{table} JOIN jobs USING (id)" if table in ("exports", "replays") else table
+        assert rows(store, now, columns) == rows(before, table, columns), table
+    with Store(store) as opened:
+        exported = {
+            capture_id for (capture_id,) in rows(before, "exported_captures", ["capture_id"])
+        }
+        for (capture_id,) in rows(before, "captures", ["id"]):
+            named = erasure.preview_capture(opened, capture_id).exports
+            assert len(named) == (capture_id in exported)
 
 
 def test_the_export_restores_every_value(released, tmp_path):

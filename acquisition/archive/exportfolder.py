@@ -34,7 +34,19 @@ class BadExport(Refusal):
 
 def is_export(folder: Path) -> bool:
     """Whole or not."""
-    return (folder / table_name(Capture)).is_file()
+    return any((folder / table_name(table)).is_file() for table in TABLES)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        with (folder / MANIFEST).open("rb") as file:
+            fields = TypeAdapter(Record).validate_json(file.read(MAX_LINE_BYTES))
+        if isinstance(version := fields.get("format_version"), int) and version > VERSION:
+            said = f"{folder} has export format {version}, from a newer swirbox"
+            raise Refusal("newer_format", f"{said}; this one reads up to {VERSION}")
+        return Manifest.model_validate(fields)
+    except ValidationError as error:
+        raise BadExport(folder, f"{MANIFEST}: {faults(error.errors())}") from None
 
 
 def table_name(table: type[Row]) -> str:
@@ -68,14 +80,7 @@ class ExportFolder:
         for name in SUMS, MANIFEST:
             if name not in present:
                 raise BadExport(folder, f"it has no {name}. Was it interrupted?")
-        try:
-            fields = TypeAdapter(Record).validate_json((folder / MANIFEST).read_bytes())
-            if (version := fields.get("format_version")) not in range(1, VERSION + 1):
-                said = f"{folder} has export format {version!s:.20}, from a newer swirbox"
-                raise Refusal("newer_format", f"{said}; this one reads up to {VERSION}")
-            self.manifest = Manifest.model_validate(fields)
-        except ValidationError as error:
-            raise BadExport(folder, f"{MANIFEST}: {faults(error.errors())}") from None
+        self.manifest = read_manifest(folder)
         self.sums = dict(self._listed())
         for name in self.sums.keys() - present:
             raise BadExport(folder, f"{name} is missing")

@@ -28,13 +28,16 @@ Time = Annotated[
 
 
 class Manifest(BaseModel):
-    format_version: int = VERSION
+    format_version: Annotated[int, Field(ge=1)] = VERSION
     id: str
     created_at: datetime
     selection: dict[str, Any]  # empty: the whole store
     captures: int
     origins: list[Origin]  # simulated pixels are `simulated`, however they came
     damaged: list[str]  # captures whose files were not whole, and are left out
+    damaged_models: list[str] = []
+    withheld: dict[str, int] = {}  # how many captures matched and are left out, by reason
+    withheld_models: list[str] = []  # fitted on what has been erased
 
 
 class ExportHeld(BaseModel):
@@ -42,6 +45,7 @@ class ExportHeld(BaseModel):
     path: str
     created_at: datetime
     captures: int
+    deleted: bool = False  # its folder is, but a copy may have been passed on
 
 
 class ModelHeld(BaseModel):

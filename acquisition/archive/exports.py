@@ -1,42 +1,41 @@
 """Writing a selection of captures, or a whole store, into a self-contained folder."""
 
+import errno
 import json
 import shutil
 import tarfile
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import Select, func, insert, literal, select, update
+from pydantic import BaseModel
+from sqlalchemy import func, select, tuple_
 from sqlalchemy.orm import Session
 
 from acquisition.archive import exportfolder
 from acquisition.archive.exportfolder import MANIFEST, SUMS, private, table_name
 from acquisition.archive.exportformat import TABLES, Manifest
-from acquisition.archive.jobs import recorded
-from acquisition.collection.captures import Filter
-from acquisition.scoring.models import Models
+from acquisition.archive.marks import Erased, pack_numbers
+from acquisition.archive.selection import Contents, Scope, Selection
+from acquisition.archive.verify import model_problem
 from acquisition.storage.files import capture_name, sha256, sync
-from acquisition.storage.store import Store, full_disk_named, row_of
+from acquisition.storage.store import Store, row_of
 from acquisition.storage.tables import (
     Capture,
     CaptureSession,
-    Change,
     Erasure,
     Export,
-    ExportedCapture,
-    LabSpecies,
-    Pai,
-    Row,
-    Score,
-    SessionStep,
+    InstalledModel,
     Subject,
 )
-from swirbox.errors import Conflict, Refusal
+from pad.modelfile import ModelFile, mark
+from swirbox.errors import Conflict, NotFound, Refusal
 from swirbox.progress import Track
 
 BLOCK_BYTES = 1 << 20
@@ -46,71 +45,99 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def begin(
-    store: Store, which: Filter, folder: Path, who: str, export_id: str | None = None
-) -> Export:
-    """Settle what goes out, and record that first, so that an erasure can name this export."""
-    folder = folder.resolve()
+class LeftOut(BaseModel):
+    """What an export does not hold, although it matched."""
+
+    withheld: dict[str, int]
+    damaged_captures: int
+    damaged_models: list[str]
+    withheld_models: list[str]  # fitted on what has been erased
+
+
+def preview(store: Store, selection: Selection) -> Contents:
+    with store.reading() as db:
+        return Scope(db, selection).contents()
+
+
+def begin(store: Store, contents: Contents, folder: Path, who: str, named: bool = True) -> Export:
+    """Its row. Unless the folder is `named` already, the export gets one within it."""
+    export_id = uuid.uuid4().hex
+    folder = folder.resolve() if named else folder.resolve() / export_id
     if folder.is_relative_to(store.root.resolve()):
         message = "an export inside the data directory would outlast an erasure there"
         raise Refusal("bad_destination", f"{message}: choose another folder")
     if folder.exists() and any(folder.iterdir()):
         raise Conflict("not_empty", f"{folder} is not empty")
+    if not (contents.backup or contents.captures):
+        why = "".join(f"; {n} withheld as {name}" for name, n in contents.withheld.items())
+        raise Refusal("nothing_selected", f"no capture that may be exported matches{why}")
+    free = shutil.disk_usage(next(filter(Path.exists, [folder, *folder.parents]))).free
+    if free < contents.size_bytes:
+        needed = f"{contents.size_bytes / 1e6:.0f} MB, and {folder} has {free / 1e6:.0f} MB"
+        raise Refusal("no_room", f"the export needs {needed} free")
+    row = Export(id=export_id, path=str(folder), who=who, station=store.station)
+    row.total, row.backup = contents.captures, contents.backup
+    store.make_room()
     with store.writing() as db:
-        db.add(row := Export(id=export_id, path=str(folder), who=who, station=store.station))
-        db.flush()
-        # A kiosk's captures would escape their retention.
-        chosen = which.query(literal(row.id), Capture.id).where(
-            ~Capture.kiosk, Capture.origin != "replay"
-        )
-        db.execute(insert(ExportedCapture).from_select(["export_id", "capture_id"], chosen))
-        row.total = _still_stored(db, row)
-        if _selection(which) and not row.total:
-            raise Refusal("nothing_selected", "no capture that may be exported matches")
+        db.add(row)
     return row
 
 
-def write(store: Store, row: Export, which: Filter, track: Track) -> Manifest:
+def write(store: Store, row: Export, selection: Selection, track: Track) -> LeftOut:
     """The checksums get their name last of all, so a folder that has them is whole."""
     folder = Path(row.path)
-    with recorded(store, row, track) as saving, full_disk_named():
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (folder / "tables").mkdir(mode=0o700)  # fails if another export has come first
-        try:
-            (folder / "captures").mkdir(mode=0o700)
-            manifest = _fill(store, row, _selection(which), saving)
-            for part in filter(Path.is_dir, [*folder.glob("captures/*"), *folder.iterdir()]):
-                sync(part)
-            (folder / "unfinished").rename(folder / SUMS)
-            sync(folder)
-            sync(folder.parent)
-        except BaseException:
-            for name in SUMS, "unfinished", MANIFEST:
-                (folder / name).unlink(missing_ok=True)
-            for name in "captures", "models", "tables":
-                shutil.rmtree(folder / name, ignore_errors=True)
-            raise
-        if manifest.damaged:
-            row.error = (
-                f"{len(manifest.damaged)} damaged capture file(s) are left out, which "
-                f"{MANIFEST} lists. Run `swirbox verify`."
-            )
-    return manifest
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (folder / "tables").mkdir(mode=0o700)  # fails if another export has come first
+    try:
+        (folder / "captures").mkdir(mode=0o700)
+        manifest = _fill(store, row, selection, track)
+        for part in filter(Path.is_dir, [*folder.glob("captures/*"), *folder.iterdir()]):
+            sync(part)
+        (folder / "unfinished").rename(folder / SUMS)
+        sync(folder)
+        sync(folder.parent)
+    except BaseException:
+        for name in SUMS, "unfinished", MANIFEST:
+            (folder / name).unlink(missing_ok=True)
+        for name in "captures", "models", "tables":
+            shutil.rmtree(folder / name, ignore_errors=True)
+        with store.writing() as db:  # so that no erasure names it
+            stored = db.get_one(Export, row.id)
+            stored.captures, stored.subjects, stored.holds_erased = None, None, False
+        raise
+    if damaged := len(manifest.damaged) + len(manifest.damaged_models):
+        row.error = (
+            f"{damaged} damaged file(s) are left out, which {MANIFEST} lists. Run `swirbox verify`."
+        )
+    return LeftOut(damaged_captures=len(manifest.damaged), **manifest.model_dump())
 
 
-def get(store: Store, export_id: str) -> Export:
+def page(store: Store, after: str | None, limit: int) -> tuple[Sequence[Export], str | None]:
+    """Newest first, and the `after` of the next page if there is one."""
+    query = select(Export).order_by(Export.created_at.desc(), Export.id.desc()).limit(limit + 1)
     with store.reading() as db:
-        return row_of(db, Export, export_id)
+        if after:
+            last = row_of(db, Export, after)
+            query = query.where(tuple_(Export.created_at, Export.id) < (last.created_at, last.id))
+        rows = db.scalars(query).all()
+    return rows[:limit], rows[limit - 1].id if len(rows) > limit else None
 
 
-def latest(store: Store, limit: int) -> Sequence[Export]:
-    with store.reading() as db:
-        return db.scalars(select(Export).order_by(Export.created_at.desc()).limit(limit)).all()
-
-
-def holds_erased(store: Store, row: Export) -> bool:
-    with store.reading() as db:
-        return _still_stored(db, row) < row.total
+def delete(store: Store, export_id: str, within: Path) -> None:
+    """The record stays, as copies may. Only a folder `within` that one is ours to remove."""
+    row = store.get(Export, export_id)
+    if row.state == "running":
+        raise Conflict("busy", "this export is being written: cancel its job")
+    if row.deleted_at:
+        raise NotFound("folder", "of this export any more")
+    if (folder := within / row.id).is_dir():
+        shutil.rmtree(folder)
+    elif row.station != store.station or exportfolder.is_export(Path(row.path)):
+        where = "" if row.station == store.station else ", at the station that wrote it"
+        raise Conflict("elsewhere", f"remove {row.path} first{where}")
+    store.make_room()
+    with store.writing() as db:
+        db.get_one(Export, export_id).deleted_at = datetime.now(UTC)
 
 
 def archive(folder: Path) -> Iterator[bytes]:
@@ -134,55 +161,80 @@ def overlapped(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             yield future.result()
 
 
-def _fill(store: Store, row: Export, selection: dict[str, Any], track: Track) -> Manifest:
+def _fill(store: Store, row: Export, selection: Selection, track: Track) -> Manifest:
     folder = Path(row.path)
-    queries = _queries(row.id, whole=not selection)
-    with store.reading() as db:
-        # Backwards, so that whatever a row refers to is there, whatever is added meanwhile.
-        for table in reversed(TABLES):
-            with open(folder / table_name(table), "wb", opener=private) as file:
-                for record in db.execute(queries[table].execution_options(yield_per=500)):
-                    file.write(exportfolder.line_of(record._asdict()))
-    origins: set[Any] = set()
-    damaged, size_bytes = [], 0
+    while True:
+        with store.reading() as db:
+            scope = Scope(db, selection)
+            if _record(store, db, row, scope):
+                contents = scope.contents()
+                _write_tables(db, folder, scope, track)
+                break
+    manifest = Manifest(
+        id=row.id,
+        created_at=row.created_at,
+        selection=selection.given,
+        captures=contents.captures,
+        origins=[],
+        damaged=[],
+        withheld=contents.withheld,
+    )
+    size_bytes = 0
     with open(folder / "unfinished", "w", opener=private) as sums:
         with (
             (folder / table_name(Capture)).open() as lines,
             closing(overlapped(partial(_copy, store, folder), map(json.loads, lines))) as copied,  # type: ignore[type-var]
         ):
-            for _, (capture, whole) in zip(
-                track(range(row.total), "Exporting"), copied, strict=False
-            ):
-                origins.add("simulated" if capture["simulated"] else capture["origin"])
+            steps = track(range(contents.captures), "Exporting")
+            for _, (capture, whole) in zip(steps, copied, strict=True):
+                origin = "simulated" if capture["simulated"] else capture["origin"]
+                manifest.origins = sorted({*manifest.origins, origin})
                 if not whole:
-                    damaged.append(capture["id"])
+                    manifest.damaged.append(capture["id"])
                 elif capture["sha256"]:
                     size_bytes += capture["size_bytes"]
                     sums.write(f"{capture['sha256']}  {capture_name(capture['id'])}\n")
-        names = [*map(table_name, TABLES), MANIFEST]
-        for path in () if selection else Models(store, load=False).files():
-            (folder / "models").mkdir(mode=0o700, exist_ok=True)
-            names.append(f"models/{path.name}")
-            exportfolder.copy(path, folder / names[-1])
-        manifest = Manifest(
-            id=row.id,
-            created_at=row.created_at,
-            selection=selection,
-            captures=row.total,
-            origins=sorted(origins),
-            damaged=damaged,
-        )
+        models = list(_copy_models(store, folder, manifest)) if scope.backup else []
         with open(folder / MANIFEST, "w", opener=private) as text:
             text.write(manifest.model_dump_json(indent=2))
-        for name in names:
+        for name in *map(table_name, TABLES), MANIFEST, *models:
             sync(folder / name)
             sums.write(f"{sha256(folder / name)}  {name}\n")
     sync(folder / "unfinished")
     with store.writing() as db:
-        if _still_stored(db, row) != row.total:
-            raise Conflict("erased_meanwhile", "a subject was erased meanwhile: export again")
-        db.execute(update(Export).filter_by(id=row.id).values(size_bytes=size_bytes))
+        if (stored := db.get_one(Export, row.id)).holds_erased:
+            raise Conflict("erased_meanwhile", "something in it was erased meanwhile: export again")
+        stored.size_bytes = size_bytes
     return manifest
+
+
+def _record(store: Store, seen: Session, row: Export, scope: Scope) -> bool:
+    """Note what goes out before it does. False if an erasure has come since `seen` began."""
+    numbers = seen.scalars(scope.query(Capture, Capture.number).execution_options(yield_per=1000))
+    captures = pack_numbers(numbers)
+    subjects = b"".join(map(mark, seen.scalars(scope.query(Subject, Subject.id))))
+    with store.writing(background=True) as db:
+        stored = db.get_one(Export, row.id)
+        stored.captures, stored.subjects = captures, subjects
+        return db.scalar(select(func.count(Erasure.id))) == scope.erased.receipts
+
+
+def _write_tables(db: Session, folder: Path, scope: Scope, track: Track) -> None:
+    for table in TABLES:
+        query = scope.query(table, *exportfolder.columns(table))
+        if table in (Capture, CaptureSession):  # an import numbers them in this order
+            query = query.order_by(table.__table__.c.number)
+        steps = track(range(scope.count(table)), f"Listing {table.__tablename__}")
+        with (
+            open(folder / table_name(table), "wb", opener=private) as file,
+            db.execute(query.execution_options(yield_per=500)) as rows,
+        ):
+            for _, row in zip(steps, rows, strict=True):
+                record = row._asdict()
+                if table is Erasure and not scope.backup:  # a partner needs only the marks
+                    report = record["report"] | {"reports": [], "exports": [], "models": []}
+                    record |= {"who": "another site", "code_marks": [], "report": report}
+                file.write(exportfolder.line_of(record))
 
 
 def _copy(store: Store, folder: Path, capture: dict[str, Any]) -> tuple[dict[str, Any], bool]:
@@ -194,54 +246,30 @@ def _copy(store: Store, folder: Path, capture: dict[str, Any]) -> tuple[dict[str
     try:
         crc = exportfolder.copy(store.files.path(capture["id"]), target)
         whole = crc == capture["crc32"] or sha256(target) == capture["sha256"]
-    except FileNotFoundError:
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.EIO):
+            raise
         whole = False
     sync(target) if whole else target.unlink(missing_ok=True)
     return capture, whole
 
 
-def _queries(export_id: str, whole: bool) -> dict[type[Row], Select[Any]]:
-    """The chosen captures, with all that they refer to and all that is said of them."""
-    captures = select(ExportedCapture.capture_id).filter_by(export_id=export_id)
-
-    def of_captures(column: Any) -> Select[Any]:
-        return select(column).where(Capture.id.in_(captures))
-
-    sessions = of_captures(Capture.session_id)
-    pais = of_captures(Capture.pai_id).union(
-        select(SessionStep.pai_id).where(SessionStep.session_id.in_(sessions))
-    )
-    subjects = of_captures(Capture.subject_id).union(select(Pai.donor_id).where(Pai.id.in_(pais)))
-    about_people = Change.subject_id.in_(subjects) | Change.pai_id.in_(pais)
-    tests: dict[type[Row], Any] = {
-        Capture: Capture.id.in_(captures),
-        Score: Score.capture_id.in_(captures),
-        Change: Change.capture_id.in_(captures)
-        | (Change.capture_id.is_(None) if whole else about_people),
-    }
-    if not whole:
-        tests |= {
-            Erasure: literal(False),
-            LabSpecies: LabSpecies.name.in_(select(Pai.species).where(Pai.id.in_(pais))),
-            Subject: Subject.id.in_(subjects),
-            Pai: Pai.id.in_(pais),
-            CaptureSession: CaptureSession.id.in_(sessions),
-            SessionStep: SessionStep.session_id.in_(sessions),
-        }
-    queries: dict[type[Row], Select[Any]] = {
-        table: select(*exportfolder.columns(table)).where(tests.get(table, literal(True)))
-        for table in TABLES
-    }
-    queries[Capture] = queries[Capture].order_by(Capture.number)
-    return queries
-
-
-def _still_stored(db: Session, row: Export) -> int:
-    return db.scalar(select(func.count()).where(ExportedCapture.export_id == row.id)) or 0
-
-
-def _selection(which: Filter) -> dict[str, Any]:
-    return which.model_dump(mode="json", exclude_none=True, include=set(Filter.model_fields))
+def _copy_models(store: Store, folder: Path, manifest: Manifest) -> Iterator[str]:
+    """Those that are whole, and owe nothing to anyone who has been erased."""
+    with store.reading() as db:
+        versions, erased = db.scalars(select(InstalledModel.version)).all(), Erased(db)
+        reports = db.scalars(select(Erasure.report))  # a receipt of format 1 has no marks
+        named = {held["id"] for report in reports for held in report["models"] if held["captures"]}
+    for version in versions:
+        path = store.files.model(version)
+        if model_problem(path, version):
+            manifest.damaged_models.append(version)
+        elif version in named or erased.captures & {m.hex() for m in ModelFile.load(path).seen}:
+            manifest.withheld_models.append(version)
+        else:
+            (folder / "models").mkdir(mode=0o700, exist_ok=True)
+            exportfolder.copy(path, folder / "models" / path.name)
+            yield f"models/{path.name}"
 
 
 def _member(folder: Path, name: str) -> Iterator[bytes]:

@@ -1,141 +1,142 @@
-"""Long work in the background, with progress and cancel: replays, exports, imports, rescoring."""
+"""Long work, with progress and cancel. Its state is its row, which any station can read."""
 
 import logging
-import threading
 import time
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Any, Literal, get_args
+from contextlib import nullcontext, suppress
+from typing import Any, Literal, TypeVar, get_args
 
-from sqlalchemy import update
+from pydantic_core import to_jsonable_python
+from sqlalchemy import func, inspect, select, update
 
 from acquisition.storage.outages import PROBE_EVERY_S, Unavailable
 from acquisition.storage.store import Store
-from acquisition.storage.tables import Export, Replay
+from acquisition.storage.tables import Job as _Job
+from acquisition.storage.tables import Replay, Rescoring
 from devices.errors import DeviceError
-from swirbox.errors import Conflict, NotFound
+from swirbox.errors import Conflict, DiskFull, Refusal
 from swirbox.progress import Track
 
 Kind = Literal["replay", "export", "import", "rescore"]
-JobState = Literal["running", "done", "failed"]
+JobState = Literal["running", "done", "failed"]  # it is `running` while it waits for its turn too
 
 MAX_RUNNING = 20
-REMEMBERED = 100
-SAVE_EVERY_S = 0.5
+SAVE_EVERY_S = 0.2
+SLICE_S = 0.002  # of work, after which a job gives way to a capture
+REST_PER_WORK = 4
 INTERRUPTED = "interrupted: swirbox was stopped"
+
+T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class Job:
-    kind: Kind
-    total: int = 0
-    id: str = field(default_factory=lambda: uuid.uuid4().hex)
-    created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
-    state: JobState = "running"  # also while it waits for its turn
-    done: int = 0
-    error: str | None = None
-    code: str | None = None
-    result: Any = None
-    stop: str | None = None  # why it has been asked to
+def run(store: Store, job: _Job, work: Callable[[Track], T], track: Track) -> T:
+    """Keep its progress and outcome in its row. `work` is stopped by an exception from `Track`."""
+
+    def saving(items: Sequence[Any], label: str) -> Iterator[Any]:
+        job.stage, job.done, job.total, due_s = label, 0, len(items), 0.0
+        for item in track(items, label):
+            if time.monotonic() > due_s:
+                if stop := _save(store, job):
+                    raise Conflict("cancelled", stop)
+                due_s = time.monotonic() + SAVE_EVERY_S
+            yield item
+            job.done += 1
+
+    try:
+        result = work(saving)
+        job.state, job.result = "done", to_jsonable_python(result)
+    except BaseException as error:
+        job.state, job.error = "failed", str(error) or INTERRUPTED
+        job.code = getattr(error, "code", None)
+        raise
+    finally:
+        _save(store, job)
+    return result
+
+
+def _save(store: Store, job: _Job) -> str | None:
+    """Gives why it has been asked to stop, if it has."""
+    names = "state", "stage", "done", "total", "error", "code", "result"
+    saved = update(_Job).filter_by(id=job.id).values({name: getattr(job, name) for name in names})
+    store.make_room()
+    with store.writing(background=True) as db:
+        return db.scalar(saved.returning(_Job.stop))
 
 
 class Jobs:
-    """One of each kind runs at a time. Between their steps, all give way to a live capture."""
+    """One of each kind runs at a time. During a capture, each works for a fifth of the time."""
 
     def __init__(self, store: Store, capturing: Callable[[], bool]) -> None:
-        self._capturing = capturing
-        self._jobs: dict[str, Job] = {}
-        self._lock = threading.Lock()
-        self._lanes = {kind: ThreadPoolExecutor(1, kind) for kind in get_args(Kind)}
         self._store = store
-        self._fail_rows(INTERRUPTED)
+        self._capturing = capturing
+        self._closing = False
+        self._lanes = {kind: ThreadPoolExecutor(1, kind) for kind in get_args(Kind)}
+        self._running = _Job.state == "running", _Job.station == store.station
+        with store.writing() as db:
+            db.execute(update(_Job).where(*self._running).values(state="failed", error=INTERRUPTED))
 
     def require_room(self) -> None:
-        if sum(job.state == "running" for job in self.listing()) >= MAX_RUNNING:
-            raise Conflict("busy", f"{MAX_RUNNING} jobs are waiting already")
+        with self._store.reading() as db:
+            if (db.scalar(select(func.count()).where(*self._running)) or 0) >= MAX_RUNNING:
+                raise Conflict("busy", f"{MAX_RUNNING} jobs are waiting already")
 
-    def start(self, job: Job, work: Callable[[Track], Any]) -> Job:
-        """`work` is stopped by an exception from its `Track`."""
-        with self._lock:
-            ended = [other.id for other in self._jobs.values() if other.state != "running"]
-            for job_id in ended[:-REMEMBERED]:
-                del self._jobs[job_id]
-            self._jobs[job.id] = job
+    def start(self, job: _Job, work: Callable[[Track], Any]) -> _Job:
+        job = self._store.get(Replay, job) if isinstance(job, str) else job
+        if inspect(job).transient:
+            self.require_room()
+            job.station = self._store.station
+            with self._store.writing() as db:
+                db.add(job)
         self._lanes[job.kind].submit(self._run, job, work)
         return job
 
-    def listing(self) -> list[Job]:
-        """Newest first."""
-        with self._lock:
-            return list(reversed(self._jobs.values()))
+    def latest(self, kinds: Sequence[Kind], limit: int) -> Sequence[_Job]:
+        query = select(_Job).where(_Job.kind.in_(kinds)).order_by(_Job.created_at.desc())
+        with self._store.reading() as db:
+            return db.scalars(query.limit(limit)).all()
 
-    def get(self, job_id: str) -> Job:
-        if job := self._jobs.get(job_id):
-            return job
-        raise NotFound("job", job_id)
+    def cancel(self, job_id: str) -> None:
+        with self._store.writing() as db:
+            db.execute(update(_Job).filter_by(id=job_id).values(stop="cancelled"))
 
     def close(self) -> None:
-        for job in self.listing():
-            job.stop = INTERRUPTED
+        self._closing = True
         for lane in self._lanes.values():
             lane.shutdown()
 
-    def _run(self, job: Job, work: Callable[[Track], Any]) -> None:
-        def track(items: Sequence[Any], _: str) -> Iterator[Any]:
-            job.done, job.total = 0, len(items)
-            for item in items:
-                while self._capturing() and not job.stop:
-                    time.sleep(0.02)
-                if job.stop:
-                    raise Conflict("cancelled", job.stop)
-                yield item
-                job.done += 1
-
+    def _run(self, job: _Job, work: Callable[[Track], Any]) -> None:
         try:
-            job.result = work(track)
+            run(self._store, job, work, self._giving_way)
         except Exception as error:
-            if not isinstance(error, ValueError | OSError | DeviceError):
-                log.exception("a job failed: %s", job.kind)
-            job.error, job.code = str(error), getattr(error, "code", None)
-        job.state = "done" if job.error is None else "failed"
-        while job.code == "database_unavailable" and not job.stop:  # its row still says `running`
-            with suppress(Unavailable):
-                return self._fail_rows(job.error, id=job.id)
-            time.sleep(PROBE_EVERY_S)
+            # A refusal's own words may hold a subject's code, which the log must not.
+            cause = error.code if isinstance(error, Refusal) else error
+            bug = not isinstance(error, ValueError | OSError | DeviceError)
+            log.error("the %s job %s failed: %s", job.kind, job.id, cause, exc_info=bug)
+            while not self._closing:  # or its row would say `running` until the next start
+                with suppress(Unavailable, DiskFull):
+                    _save(self._store, job)
+                    return
+                time.sleep(PROBE_EVERY_S)
 
-    def _fail_rows(self, error: str | None, **which: str) -> None:
-        with self._store.writing() as db:
-            for table in Replay, Export:
-                left = update(table).filter_by(state="running", station=self._store.station)
-                db.execute(left.filter_by(**which).values(state="failed", error=error))
-
-
-@contextmanager
-def recorded(store: Store, row: Replay | Export, track: Track) -> Iterator[Track]:
-    """Keep the work's progress and outcome in its row, which outlives the process."""
-
-    def save(**values: object) -> None:
-        with store.writing() as db:
-            db.execute(update(type(row)).filter_by(id=row.id).values(done=row.done, **values))
-
-    def saving(items: Sequence[Any], label: str) -> Iterator[Any]:
-        saved_s = time.monotonic()
-        for item in track(items, label):
+    def _giving_way(self, items: Sequence[Any], _: str) -> Iterator[Any]:
+        resumed_s = time.monotonic()
+        for item in items:
+            if (worked_s := time.monotonic() - resumed_s) > SLICE_S:
+                until_s = time.monotonic() + REST_PER_WORK * worked_s
+                while self._capturing() and time.monotonic() < until_s:
+                    time.sleep(REST_PER_WORK * SLICE_S)
+                resumed_s = time.monotonic()
+            if self._closing:
+                raise Conflict("cancelled", INTERRUPTED)
             yield item
-            row.done += 1
-            if time.monotonic() > saved_s + SAVE_EVERY_S:
-                save()
-                saved_s = time.monotonic()
 
-    try:
-        yield saving
-    except BaseException as error:
-        save(state="failed", error=str(error) or INTERRUPTED)
-        raise
-    save(state="done", error=row.error)
+
+def Job(kind: str, total: int = 0, id: str | None = None) -> Any:  # until its callers have moved
+    return id or Rescoring()
+
+
+def recorded(store: Store, row: Any, track: Track) -> Any:  # until its caller has moved
+    return nullcontext(track)

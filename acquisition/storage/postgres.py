@@ -24,7 +24,7 @@ SESSION = f"""
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'"""
 # Where a person's code, attributes and free text are. Small, so quick to write afresh.
-PERSONAL = "subjects", "pais", "sessions", "changes"
+PERSONAL = "subjects", "pais", "sessions", "changes", "jobs"
 # A table's `relfrozenxid` tells how far back the server had to keep dead rows when it was written.
 STATE = text("""
     SELECT relfilenode, age(relfrozenxid) > age(CAST(:now AS xid)) AS kept_dead_rows

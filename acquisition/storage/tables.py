@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Computed,
     DateTime,
     Dialect,
     ForeignKey,
@@ -15,9 +16,19 @@ from sqlalchemy import (
     String,
     TypeDecorator,
     UniqueConstraint,
+    text,
 )
 from sqlalchemy.ext.hybrid import hybrid_property
-from sqlalchemy.orm import DeclarativeBase, Mapped, MappedColumn, mapped_column, relationship
+from sqlalchemy.orm import (
+    DeclarativeBase,
+    Mapped,
+    MappedColumn,
+    mapped_column,
+    relationship,
+    validates,
+)
+
+from swirbox.codes import code_key
 
 Id = Annotated[str, mapped_column(primary_key=True, default=lambda: uuid.uuid4().hex)]
 Created = Annotated[datetime, mapped_column(default=lambda: datetime.now(UTC))]
@@ -70,6 +81,20 @@ class Row(DeclarativeBase):
     }
 
 
+class Coded:
+    """Known to people by a code. No two may have codes that read the same."""
+
+    code: Mapped[str] = mapped_column(unique=True)
+    code_key: Mapped[str] = mapped_column(
+        index=True, unique=True, default=lambda row: code_key(row.get_current_parameters()["code"])
+    )
+
+    @validates("code")
+    def _keep_the_key(self, _: str, code: str) -> str:
+        self.code_key = code_key(code)
+        return code
+
+
 class Token(Row):
     __tablename__ = "tokens"
 
@@ -79,6 +104,9 @@ class Token(Row):
     sha256: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[Created]
     revoked_at: Mapped[datetime | None]
+    locked_until: Mapped[datetime | None]
+    lockout_s: Mapped[int] = mapped_column(default=0)  # how long its last lock-out was
+    attacks_at: Mapped[list[float]] = mapped_column(JSON, default=list)  # its latest, in Unix time
 
     @property
     def who(self) -> str:
@@ -95,13 +123,14 @@ class InstalledModel(Row):
     created_at: Mapped[Created]
 
 
-class Subject(Row):
+class Subject(Coded, Row):
     __tablename__ = "subjects"
 
     id: Mapped[Id]
-    code: Mapped[str] = mapped_column(unique=True)
     consent_form: Mapped[str | None]
     consent_given_on: Mapped[date | None]
+    consent_expires_on: Mapped[date | None]  # its last valid day
+    consent_may_share: Mapped[bool | None]  # none: the form does not say
     attributes: Mapped[dict[str, Any]] = mapped_column(default=dict)
     created_at: Mapped[Created]
 
@@ -115,11 +144,10 @@ class LabSpecies(Row):
     description: Mapped[str | None]
 
 
-class Pai(Row):
+class Pai(Coded, Row):
     __tablename__ = "pais"
 
     id: Mapped[Id]
-    code: Mapped[str] = mapped_column(unique=True)
     species: Mapped[str]
     variation: Mapped[str | None]
     recipe: Mapped[str | None]
@@ -129,8 +157,12 @@ class Pai(Row):
 
 class CaptureSession(Row):
     __tablename__ = "sessions"
+    __mapper_args__ = {"eager_defaults": True}  # noqa: RUF012
 
     id: Mapped[Id]
+    number: Mapped[int] = mapped_column(  # their order, whatever the clock did
+        index=True, default=text("(SELECT coalesce(max(number), 0) + 1 FROM sessions)")
+    )
     subject_id: Mapped[str] = mapped_column(ForeignKey("subjects.id"), index=True)
     operator: Mapped[str | None]
     site: Mapped[str | None]
@@ -151,17 +183,18 @@ class SessionStep(Row):
     skipped: Mapped[bool] = mapped_column(default=False)
 
 
-_COUNTED = "simulated", "label", "species", "finger", "site"
-_FILTERED = "excluded", "decision", "condition", "quality", "origin", "kiosk", "created_at"
+# The site is last, as it alone may hold the | that joins them.
+FACETS = (
+    *("simulated", "label", "species", "finger", "excluded", "reviewed"),
+    *("decision", "condition", "quality", "origin", "kiosk", "site"),
+)
 
 
 class Capture(Row):
     __tablename__ = "captures"
     __table_args__ = (
         UniqueConstraint("token_id", "idempotency_key"),
-        # Any mix of filters is answered from one of these two, without reading the table.
-        Index("ix_captures_paging", "number", *_COUNTED, *_FILTERED),
-        Index("ix_captures_counting", *_COUNTED, *_FILTERED),
+        Index("ix_captures_facets", "facets", "number", "created_at"),
         Index("ix_captures_expiry", "kiosk_frames_since"),
         {"sqlite_autoincrement": True},  # an erased capture's number is not given out again
     )
@@ -174,6 +207,7 @@ class Capture(Row):
     sequence: Mapped[str]
     channels: Mapped[dict[str, Any]]  # the number of frames of each
     calibration: Mapped[str | None]
+    light_levels: Mapped[dict[str, float] | None] = mapped_column(JSON(none_as_null=True))
     source_id: Mapped[str | None] = _part_of("captures.id", index=True)  # of origin `replay`
     sha256: Mapped[str | None]  # none, and a size of 0, when its frames are not kept
     crc32: Mapped[int | None] = mapped_column(BigInteger)  # spares an export the SHA-256
@@ -190,7 +224,13 @@ class Capture(Row):
     label: Mapped[str | None]
     pai_id: Mapped[str | None] = mapped_column(ForeignKey("pais.id"), index=True)
     species: Mapped[str | None]  # the instrument's
+    step: Mapped[int | None]  # of the session's plan, for which it was taken
     excluded: Mapped[bool] = mapped_column(default=False)
+    reviewed: Mapped[bool] = mapped_column(default=False)
+    facets: Mapped[str | None] = mapped_column(
+        Computed(" || '|' || ".join(f"coalesce(CAST({name} AS TEXT), '')" for name in FACETS)),
+        deferred=True,
+    )
 
     quality: Mapped[list[str]] = mapped_column(Words)  # the codes of the checks that it failed
     decision: Mapped[str]
@@ -208,6 +248,37 @@ class Capture(Row):
         """Whether the decision is the opposite of the label. Also an expression for a query."""
         accepted = (self.label == "attack") & (self.decision == "bona_fide")
         return accepted | (self.label == "bona_fide") & (self.decision == "attack")
+
+
+class FacetCount(Row):
+    """How many captures have each mix of the values that filters test. Triggers keep it."""
+
+    __tablename__ = "facet_counts"
+
+    facets: Mapped[str] = mapped_column(primary_key=True)
+    captures: Mapped[int]
+    simulated: Mapped[bool]
+    label: Mapped[str | None]
+    species: Mapped[str | None]
+    finger: Mapped[int | None]
+    excluded: Mapped[bool]
+    reviewed: Mapped[bool]
+    decision: Mapped[str]
+    condition: Mapped[str | None]
+    quality: Mapped[list[str]] = mapped_column(Words)
+    origin: Mapped[str]
+    kiosk: Mapped[bool]
+    site: Mapped[str | None]
+
+
+class CaptureDay(Row):
+    """Between which numbers a day's captures lie, whatever the clock did. A trigger keeps it."""
+
+    __tablename__ = "capture_days"
+
+    day: Mapped[date] = mapped_column(primary_key=True)
+    lowest: Mapped[int]
+    highest: Mapped[int]
 
 
 class LooseFile(Row):
@@ -243,59 +314,77 @@ class Change(Row):
     capture_id: Mapped[str | None] = _part_of("captures.id", index=True)
     subject_id: Mapped[str | None] = _part_of("subjects.id", index=True)
     pai_id: Mapped[str | None] = _part_of("pais.id", index=True)
-    field: Mapped[str]
+    number: Mapped[int] = mapped_column(default=0)  # its place among the changes of its record
+    field: Mapped[str] = mapped_column(index=True)
     before: Mapped[str | None]
     after: Mapped[str | None]
     reason: Mapped[str | None]
 
 
 class Erasure(Row):
-    """The receipt for an erased subject. It does not say who that was."""
+    """The receipt for an erased subject or capture. It keeps hashes, to know them again."""
 
     __tablename__ = "erasures"
 
     id: Mapped[Id]
     created_at: Mapped[Created]
     who: Mapped[str]
-    subject_sha256: Mapped[str]  # of their id, by which an import knows not to bring them back
+    subject_sha256: Mapped[str | None]  # of their id; none for a single capture
+    code_marks: Mapped[list[str]] = mapped_column(Words, default=list)
+    capture_marks: Mapped[list[str]] = mapped_column(Words, default=list)
     report: Mapped[dict[str, Any]]
     scrubbed: Mapped[bool] = mapped_column(default=False)  # from the database's files too
 
 
-class Export(Row):
-    __tablename__ = "exports"
+class Job(Row):
+    __tablename__ = "jobs"
+    __mapper_args__ = {"polymorphic_on": "kind"}  # noqa: RUF012
 
     id: Mapped[Id]
+    kind: Mapped[str]
     created_at: Mapped[Created]
-    path: Mapped[str]
-    who: Mapped[str]
+    who: Mapped[str | None]
     station: Mapped[str] = mapped_column(default="")  # where it runs, if several share the store
     state: Mapped[str] = mapped_column(default="running")
+    stage: Mapped[str | None]  # what `done` and `total` count
     total: Mapped[int] = mapped_column(default=0)
     done: Mapped[int] = mapped_column(default=0)
     error: Mapped[str | None]
+    code: Mapped[str | None]
+    stop: Mapped[str | None]  # why it has been asked to
+    result: Mapped[Any] = mapped_column(JSON(none_as_null=True), nullable=True)
+
+
+class Import(Job):
+    __mapper_args__ = {"polymorphic_identity": "import"}  # noqa: RUF012
+
+
+class Rescoring(Job):
+    __mapper_args__ = {"polymorphic_identity": "rescore"}  # noqa: RUF012
+
+
+class Export(Job):
+    __tablename__ = "exports"
+    __mapper_args__ = {"polymorphic_identity": "export"}  # noqa: RUF012
+
+    id: Mapped[str] = _part_of("jobs.id", primary_key=True)
+    path: Mapped[str]
+    backup: Mapped[bool] = mapped_column(default=False)
     size_bytes: Mapped[int] = mapped_column(BigInteger, default=0)
+    holds_erased: Mapped[bool] = mapped_column(default=False)
+    deleted_at: Mapped[datetime | None]
+    # What went out, as `archive.marks` packs it, so that an erasure can name this export.
+    captures: Mapped[bytes | None] = mapped_column(deferred=True)
+    subjects: Mapped[bytes | None] = mapped_column(deferred=True)
 
 
-class ExportedCapture(Row):
-    __tablename__ = "exported_captures"
-
-    export_id: Mapped[str] = _part_of("exports.id", primary_key=True)
-    capture_id: Mapped[str] = _part_of("captures.id", primary_key=True, index=True)
-
-
-class Replay(Row):
+class Replay(Job):
     __tablename__ = "replays"
+    __mapper_args__ = {"polymorphic_identity": "replay"}  # noqa: RUF012
 
-    id: Mapped[Id]
+    id: Mapped[str] = _part_of("jobs.id", primary_key=True)
     session_id: Mapped[str | None] = _part_of("sessions.id", index=True)
     export: Mapped[str | None]  # the folder's name, if the captures were read from one
-    station: Mapped[str] = mapped_column(default="")  # as an export's
-    state: Mapped[str]
-    created_at: Mapped[Created]
-    total: Mapped[int] = mapped_column(default=0)
-    done: Mapped[int] = mapped_column(default=0)
-    error: Mapped[str | None]
 
 
 class ReplayResult(Row):
@@ -305,7 +394,7 @@ class ReplayResult(Row):
 
     replay_id: Mapped[str] = _part_of("replays.id", primary_key=True)
     position: Mapped[int] = mapped_column(primary_key=True)
-    source_id: Mapped[str]
+    source_id: Mapped[str] = mapped_column(index=True)
     capture_id: Mapped[str | None] = _part_of("captures.id", index=True)  # the source, if stored
     frames_equal: Mapped[bool]
     decision_before: Mapped[str]

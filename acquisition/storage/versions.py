@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sqlalchemy import Engine, inspect, text
 
-FORMAT = 1
+FORMAT = 2
 # By their place, since a user's own package may be called `migrations` too.
 MIGRATIONS = Path(__file__).parents[2] / "migrations"
 

@@ -4,16 +4,14 @@ from dataclasses import asdict
 
 import typer
 
-from api.commands.common import DataDir, Json, print_json, track
-from api.paths import DEFAULT_DATA_DIR
+from api.commands.common import Config, DataDir, Json, print_json, store_of, track
 
 
-def verify(data_dir: DataDir = DEFAULT_DATA_DIR, as_json: Json = False) -> None:
-    """Check every stored capture against its checksum."""
+def verify(config: Config = None, data_dir: DataDir = None, as_json: Json = False) -> None:
+    """Check the database, and every capture, model and calibration file."""
     from acquisition.archive.verify import verify
-    from acquisition.storage.store import Store
 
-    with Store(data_dir) as store:
+    with store_of(config, data_dir) as store:
         findings = verify(store, track)
     if as_json:
         print_json(asdict(findings))

@@ -3,61 +3,89 @@
 import getpass
 import sys
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from api.commands.common import DataDir, Json, print_json, track
-from api.paths import DEFAULT_DATA_DIR
+from api.commands.common import Config, DataDir, Json, print_json, store_of, track
 
-Session = Annotated[str | None, typer.Option(metavar="ID", help="Only this session.")]
+if TYPE_CHECKING:
+    from acquisition.archive.selection import Contents
+
+Sessions = Annotated[
+    list[str] | None,
+    typer.Option("--session", metavar="ID", help="Only this session. Repeat it for more."),
+]
 
 
 def export(
     folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
-    session: Session = None,
+    sessions: Sessions = None,
     where: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="A filter of GET /captures, such as site=north."),
     ] = None,
-    data_dir: DataDir = DEFAULT_DATA_DIR,
+    share: Annotated[
+        bool, typer.Option("--share", help="All that consent lets you share, and no backup.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what it takes.")] = False,
+    config: Config = None,
+    data_dir: DataDir = None,
     as_json: Json = False,
 ) -> None:
     """Write captures and their records to a folder. With no filter, this is the backup."""
-    from acquisition.archive import exports
-    from acquisition.collection.captures import Filter
-    from acquisition.storage.store import Store
+    from acquisition.archive import exports, jobs
+    from acquisition.archive.exportfolder import read_manifest
+    from acquisition.archive.selection import Selection
 
     tests = [test.partition("=")[::2] for test in where or ()]
-    tests += [("session_id", session)] if session is not None else []
     if len(dict(tests)) < len(tests):
         raise typer.BadParameter("a filter is given twice")
-    which = Filter.checked(dict(tests), "the filter")
-    with Store(data_dir) as store:
-        row = exports.begin(store, which, folder, getpass.getuser())
-        manifest = exports.write(store, row, which, track)
+    which = Selection.checked({"sessions": sessions or [], "share": share, **dict(tests)}, "filter")
+    with store_of(config, data_dir) as store:
+        contents = exports.preview(store, which)
+        if dry_run:
+            return print_json(contents.model_dump()) if as_json else print(_described(contents))
+        row = exports.begin(store, contents, folder, getpass.getuser())
+        print(_described(contents), file=sys.stderr)
+        left_out = jobs.run(store, row, partial(exports.write, store, row, which), track)
+    manifest = read_manifest(folder)
     if as_json:
         print_json(manifest.model_dump(mode="json") | {"path": row.path})
     else:
-        print(f"Exported {manifest.captures} captures ({', '.join(manifest.origins)}) to {folder}")
+        whole = manifest.captures - left_out.damaged_captures
+        print(f"Exported {whole} captures ({', '.join(manifest.origins)}) to {folder}")
+        for version in left_out.withheld_models:
+            print(f"The model {version} is left out: it was fitted on data that has been erased.")
     if row.error:
         sys.exit(f"swirbox: {row.error}")
+
+
+def _described(contents: "Contents") -> str:
+    withheld = f" It withholds these captures: {_counts(contents.withheld)}."
+    return (
+        f"{'This backup' if contents.backup else 'This export for sharing'} takes "
+        f"{contents.captures} captures ({contents.size_bytes / 1e6:,.0f} MB), "
+        f"{contents.subjects} subjects, {contents.pais} instruments and {contents.models} models."
+        f"{withheld if contents.withheld else ''}"
+    )
 
 
 def import_(
     folder: Annotated[Path, typer.Argument(help="An export.", exists=True, file_okay=False)],
     prefix: Annotated[str, typer.Option(help="Goes before each code that clashes.")] = "",
-    data_dir: DataDir = DEFAULT_DATA_DIR,
+    config: Config = None,
+    data_dir: DataDir = None,
     as_json: Json = False,
 ) -> None:
     """Add an export to a store, or restore a backup into a new one."""
     from acquisition.archive.exportfolder import ExportFolder
     from acquisition.archive.imports import take_in
-    from acquisition.storage.store import Store
 
     export = ExportFolder(folder)
-    with Store(data_dir, create=True) as store:
+    with store_of(config, data_dir, create=True) as store:
         report = take_in(store, export, prefix, track)
     if as_json:
         return print_json(vars(report))
@@ -77,20 +105,21 @@ def import_(
 
 def replay(
     source: Annotated[str, typer.Argument(help="A stored session's id, or an export's folder.")],
-    session: Session = None,
+    sessions: Sessions = None,
     pace: Literal["flat_out", "recorded"] = "flat_out",
-    data_dir: DataDir = DEFAULT_DATA_DIR,
+    config: Config = None,
+    data_dir: DataDir = None,
     as_json: Json = False,
 ) -> None:
     """Play recorded captures through the drivers, and judge them with the store's models."""
     from acquisition.archive import replay
     from acquisition.scoring.models import Models
-    from acquisition.storage.store import Store
     from simulators.player import Player
 
-    with Store(data_dir) as store, closing(Player(pace == "flat_out")) as player:
+    with store_of(config, data_dir) as store, closing(Player(pace == "flat_out")) as player:
         if Path(source).is_dir():
-            originals = replay.exported(store, Path(source), session)
+            parts = [replay.exported(store, Path(source), each) for each in sessions or [None]]
+            originals = [original for part in parts for original in part]
         else:
             originals = replay.stored(store, source)
         results = replay.replay(originals, player, Models(store), pace, track)
@@ -116,4 +145,4 @@ def _print_side_by_side(captures: list[dict[str, Any]]) -> None:
 
 
 def _counts(by_table: dict[str, int]) -> str:
-    return ", ".join(f"{count} {table}" for table, count in by_table.items())
+    return ", ".join(f"{count} {table.replace('_', ' ')}" for table, count in by_table.items())

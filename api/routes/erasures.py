@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from fastapi import APIRouter
+from pydantic import Field
 
 from acquisition.archive import erasure
 from acquisition.archive.exportformat import Extent
@@ -19,12 +20,19 @@ class Receipt(View):
     who: str
     report: Extent
     scrubbed: bool
+    subject_sha256: str | None = Field(description="Of their id. None for a single capture.")
 
 
 @router.get("/subjects/{subject_id}/erasure", dependencies=[ADMIN])
 def preview_erasure(service: TheService, subject_id: Text) -> Extent:
     """What erasing this subject would remove."""
     return erasure.preview(service.store, subject_id)
+
+
+@router.get("/captures/{capture_id}/erasure", dependencies=[ADMIN])
+def preview_capture_erasure(service: TheService, capture_id: Text) -> Extent:
+    """What deleting this capture would remove."""
+    return erasure.preview_capture(service.store, capture_id)
 
 
 @router.delete("/subjects/{subject_id}")

@@ -3,6 +3,7 @@ import json
 import shutil
 import stat
 import subprocess
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,18 +11,19 @@ import pytest
 from sqlalchemy import select
 
 from acquisition import dataset
-from acquisition.archive import erasure, exportfolder, exportformat, exports, replay
+from acquisition.archive import erasure, exportfolder, exportformat, exports, jobs, replay
 from acquisition.archive.exportfolder import BadExport, ExportFolder
 from acquisition.archive.imports import take_in
+from acquisition.archive.selection import Selection
 from acquisition.archive.verify import verify
 from acquisition.collection import catalogue, sessions
-from acquisition.collection.captures import Filter
 from acquisition.collection.corrections import Correction, correct
 from acquisition.scoring.models import Models
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture, Export, Subject
 from pad.data.audit import audit
-from pad.detector import Detector, marks
+from pad.detector import Detector
+from pad.modelfile import marks
 from simulators import SIMULATED_SKIN
 from swirbox.errors import Conflict, Refusal
 from swirbox.progress import untracked
@@ -50,9 +52,8 @@ def south(tmp_path):
 
 def export(store, name="out", track=untracked, **which):
     folder = store.root.with_name(name)
-    exports.write(
-        store, exports.begin(store, Filter(**which), folder, "me"), Filter(**which), track
-    )
+    row = exports.begin(store, exports.preview(store, Selection(**which)), folder, "me")
+    jobs.run(store, row, partial(exports.write, store, row, Selection(**which)), track)
     return folder
 
 
@@ -246,9 +247,10 @@ def test_an_export_is_not_whole_until_it_ends_and_leaves_nothing_if_it_fails(lab
 
 
 def test_an_erasure_in_the_middle_undoes_the_export(lab, tmp_path):
-    def erasing(items, _):
+    def erasing(items, stage):
         yield from items
-        erasure.erase(lab.store, lab.ann.subject_id, "me")
+        if stage == "Exporting":
+            erasure.erase(lab.store, lab.ann.subject_id, "me")
 
     with pytest.raises(Conflict, match="erased"):
         export(lab.store, track=erasing)
@@ -269,7 +271,7 @@ def test_a_damaged_capture_is_named_and_the_rest_are_backed_up(lab, south, tmp_p
 def test_an_export_spares_the_data_directory_and_what_is_in_its_way(lab):
     for folder, why in (lab.store.root / "out", "inside"), (lab.store.root.parent, "not empty"):
         with pytest.raises(Refusal, match=why):
-            exports.begin(lab.store, Filter(), folder, "me")
+            exports.begin(lab.store, exports.preview(lab.store, Selection()), folder, "me")
 
 
 def test_a_store_and_its_export_are_the_same_data_set(lab):

@@ -17,7 +17,7 @@ from sqlalchemy import select, text
 
 from acquisition import dataset
 from acquisition.archive import erasure, replay, retention
-from acquisition.archive.jobs import Job, Jobs
+from acquisition.archive.jobs import Jobs
 from acquisition.archive.verify import verify
 from acquisition.collection import subjects
 from acquisition.storage import postgres
@@ -66,6 +66,7 @@ def column(store, what):
     [
         test_tables.test_the_migrations_make_the_tables,
         test_tables.test_a_removed_capture_s_number_is_not_given_out_again,
+        test_tables.test_format_1_is_migrated_whole_and_its_twin_codes_stay_different_people,
     ],
 )
 def test_the_tables_are_as_on_sqlite(servers, tmp_path, test):
@@ -271,7 +272,7 @@ def test_a_job_that_an_outage_ended_does_not_stay_running(pair):
         raise Unavailable("database", "refused")
 
     jobs, row = Jobs(pair.a, bool), replay.begin(pair.a, None, "export", 1)
-    jobs.start(Job("replay", id=row.id), work)
+    jobs.start(row, work)
     until(lambda: pair.b.get(Replay, row.id).state == "failed")
     jobs.close()
 

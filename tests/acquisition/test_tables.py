@@ -1,9 +1,25 @@
+from datetime import UTC, datetime
+
+import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import delete
+from sqlalchemy import MetaData, Table, delete, insert, select
 
+from acquisition.archive import erasure
+from acquisition.storage import versions
 from acquisition.storage.store import Store
-from acquisition.storage.tables import Capture, Row
+from acquisition.storage.tables import (
+    Capture,
+    CaptureSession,
+    Change,
+    Export,
+    FacetCount,
+    Pai,
+    Replay,
+    ReplayResult,
+    Row,
+    Subject,
+)
 from tests.acquisition import tiny
 
 
@@ -18,3 +34,57 @@ def test_a_removed_capture_s_number_is_not_given_out_again(tmp_path):
         with store.writing() as db:
             db.execute(delete(Capture))
         assert tiny.capture(store).number > first.number
+
+
+def format_1(folder):
+    """Three people whose codes read the same, a backup of them, and a replay."""
+
+    def add(name, day, **row):
+        table = Table(name, MetaData(), autoload_with=db)
+        row["created_at"] = datetime(2026, 1, day)
+        blank = {c.name: c.type.python_type for c in table.c if not c.nullable}
+        blank = {k: {} if kind is object else kind() for k, kind in blank.items() if k not in row}
+        blank.pop("number", None)
+        db.execute(insert(table), blank | {k: v for k, v in row.items() if k in table.c})
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Store, "_prepare", lambda store: versions.migrate(store.engine, to=1))
+        with Store(folder, create=True) as store, store.engine.begin() as db:
+            for day, key, code in (2, "b", "ö01"), (1, "a", "Ö01"), (3, "c", "Ö\u200b01"):
+                add("subjects", day, id=key, code=code)
+                add("sessions", day, id=f"s{key}", subject_id=key)
+            add("subjects", 4, id="d", code="ö01 (2)")
+            add("subjects", 9, id="late", code="S9")
+            add("pais", 1, id="p", code="P1", donor_id="b")
+            add("captures", 2, id="x", session_id="sa", subject_id="a", label="bona_fide")
+            for day, field in (3, "finger"), (2, "label"):
+                add("changes", day, id=field, capture_id="x", field=field)
+            add("exports", 5, id="e", path="/out", who="me", state="done", total=2, done=2)
+            add("exported_captures", 5, export_id="e", capture_id="x")
+            add("replays", 6, id="r", session_id="sa", state="failed", error="why")
+            add("replay_results", 6, replay_id="r", source_id="x")
+
+
+def test_format_1_is_migrated_whole_and_its_twin_codes_stay_different_people(tmp_path):
+    format_1(tmp_path)
+    with Store(tmp_path) as store, store.reading() as db:
+        codes = dict(db.execute(select(Subject.id, Subject.code)).all())
+        assert [codes[key] for key in "abcd"] == ["Ö01", "ö01 (3)", "Ö01 (4)", "ö01 (2)"]
+        assert db.scalar(select(Pai.donor_id)) == "b"
+        trail = db.scalars(select(Change).filter_by(subject_id="b")).one()
+        assert (trail.before, trail.after, trail.number) == ("ö01", "ö01 (3)", 1)
+        assert abs((datetime.now(UTC) - trail.created_at).total_seconds()) < 600
+        assert [db.get(Change, field).number for field in ("label", "finger")] == [1, 2]
+        assert [db.get(CaptureSession, f"s{key}").number for key in "abc"] == [1, 2, 3]
+        assert db.execute(select(FacetCount.label, FacetCount.captures)).all() == [("bona_fide", 1)]
+        export, replay = db.get(Export, "e"), db.get(Replay, "r")
+        assert (export.who, export.done, export.backup, export.holds_erased) == (
+            "me",
+            2,
+            True,
+            True,
+        )
+        assert (replay.error, db.scalar(select(ReplayResult.replay_id))) == ("why", "r")
+        held = [erasure.preview(store, key).exports for key in ("a", "d", "late")]
+        assert [[export.captures for export in each] for each in held] == [[1], [0], []]
+        assert tiny.person(store, "S001").number == 4

@@ -15,7 +15,8 @@ from acquisition.archive import erasure
 from acquisition.collection import corrections, subjects
 from acquisition.storage.store import DATABASE, Store
 from pad.data.audit import audit
-from pad.detector import Detector, marks
+from pad.detector import Detector
+from pad.modelfile import marks
 from tests.acquisition import tiny
 from tests.serving import until
 

@@ -1,0 +1,130 @@
+"""What an export takes: the chosen captures and all that they refer to, as far as consent goes."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement, Select, and_, exists, func, or_, select, true, union
+from sqlalchemy.orm import Session
+
+from acquisition.archive.marks import Erased
+from acquisition.collection import subjects
+from acquisition.collection.captures import Filter
+from acquisition.collection.fields import Text
+from acquisition.storage.store import row_of
+from acquisition.storage.tables import (
+    Capture,
+    CaptureSession,
+    Change,
+    Erasure,
+    InstalledModel,
+    LabSpecies,
+    Pai,
+    Row,
+    Score,
+    SessionStep,
+    Subject,
+)
+
+
+class Selection(Filter):
+    """With nothing given it is the backup. Anything else is taken to be for others' eyes."""
+
+    sessions: list[Text] = Field(default=[], max_length=500, description="Any of these.")
+    share: bool = Field(default=False, description="Even with no filter, it is no backup.")
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+class Contents(BaseModel):
+    backup: bool
+    captures: int
+    size_bytes: int
+    subjects: int
+    pais: int
+    models: int
+    withheld: dict[str, int] = Field(description="The captures that match and stay, by reason.")
+
+
+class Scope:
+    """The rows of each table that go out, as the session `db` sees them."""
+
+    def __init__(self, db: Session, selection: Selection) -> None:
+        for session_id in selection.sessions:
+            row_of(db, CaptureSession, session_id)
+        self.backup = not selection.given
+        self.erased = Erased(db)
+        self._db = db
+        self._matching = selection.query(Capture.id).where(Capture.origin != "replay")
+        if selection.sessions:
+            self._matching = self._matching.where(Capture.session_id.in_(selection.sessions))
+        elsewhere = list(filter(self.erased.subject, db.scalars(select(Subject.id))))
+        self._reasons = {
+            "erased_elsewhere": Subject.id.in_(elsewhere),
+            "consent_expired": subjects.consent_expired(),
+        }
+        if not self.backup:
+            self._reasons["not_to_be_shared"] = subjects.sharing_refused()
+        self._tests = self._tests_by_table()
+
+    def query(self, table: type[Row], *columns: Any) -> Select[Any]:
+        return select(*columns).select_from(table).where(self._tests[table])
+
+    def count(self, table: type[Row]) -> int:
+        return self._db.execute(self.query(table, func.count())).scalar_one()
+
+    def contents(self) -> Contents:
+        rest, withheld = self._matching.with_only_columns(func.count()), {}
+        tests = {name: subjects.captures_of_any(test) for name, test in self._reasons.items()}
+        for reason, test in ({"kiosk": Capture.kiosk.expression} | tests).items():
+            withheld[reason] = self._db.execute(rest.where(test)).scalar_one()
+            rest = rest.where(~test)
+        captures, size = self._db.execute(rest.add_columns(func.sum(Capture.size_bytes))).one()
+        models = self._db.execute(select(func.count(InstalledModel.version))).scalar_one()
+        return Contents(
+            backup=self.backup,
+            captures=captures,
+            size_bytes=size or 0,
+            subjects=self.count(Subject),
+            pais=self.count(Pai),
+            models=models * self.backup,
+            withheld={reason: number for reason, number in withheld.items() if number},
+        )
+
+    def _tests_by_table(self) -> dict[type[Row], ColumnElement[bool]]:
+        def of(column: Any, test: ColumnElement[bool]) -> Select[Any]:
+            return select(column).where(test).correlate(None)
+
+        withheld = or_(*self._reasons.values())
+        # A kiosk's captures would escape their retention.
+        chosen = and_(
+            self._matching.whereclause,  # type: ignore[arg-type]
+            ~Capture.kiosk,
+            ~subjects.captures_of_any(withheld),
+        )
+        person, species = ~withheld, true()
+        session: ColumnElement[bool] = CaptureSession.subject_id.in_(of(Subject.id, person))
+        pai = Pai.donor_id.is_(None) | Pai.donor_id.in_(of(Subject.id, person))
+        if not self.backup:
+            session = CaptureSession.id.in_(of(Capture.session_id, chosen))
+        step = SessionStep.session_id.in_(of(CaptureSession.id, session)) & (
+            SessionStep.pai_id.is_(None) | SessionStep.pai_id.in_(of(Pai.id, pai))
+        )
+        if not self.backup:
+            pai = Pai.id.in_(union(of(Capture.pai_id, chosen), of(SessionStep.pai_id, step)))
+            person = Subject.id.in_(union(of(Capture.subject_id, chosen), of(Pai.donor_id, pai)))
+            species = LabSpecies.name.in_(of(Pai.species, pai))  # type: ignore[assignment]
+        return {
+            Erasure: true(),  # which tells a partner whom to erase
+            LabSpecies: species,
+            Subject: person,
+            Pai: pai,
+            CaptureSession: session,
+            SessionStep: step,
+            Capture: chosen,
+            Score: exists().where(Capture.id == Score.capture_id, chosen),
+            Change: exists().where(Capture.id == Change.capture_id, chosen)
+            | Change.subject_id.in_(of(Subject.id, person))
+            | Change.pai_id.in_(of(Pai.id, pai)),
+        }
