@@ -18,8 +18,7 @@ from pad.evaluation.plan import Layout, Row
 from pad.evaluation.protocols import Partition, species_of
 from pad.evaluation.report import render
 from pad.metrics.curve import Curve
-from pad.metrics.rates import AT_LOW_BPCER, LOW_BPCER, TITLES, measure, percent
-from pad.training import caveats
+from pad.metrics.rates import AT_LOW_BPCER, LOW_BPCER, TITLES, caveats, measure, percent
 from swirbox.files import write_whole
 from swirbox.progress import Track, untracked
 from swirbox.workers import HERE, Workers
