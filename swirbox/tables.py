@@ -3,17 +3,15 @@
 import csv
 import io
 import re
-import sys
-from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
-from operator import itemgetter
+from itertools import islice
+from typing import TextIO
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 50
-BATCH = 256  # rows at a time: too few to wake the garbage collector or leave the cache
+MAX_CELLS = 256  # in the header, to whose width every row is filled up
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -28,48 +26,63 @@ class Table:
             yield line, dict(zip(self.columns, map(cell_text, cells), strict=True))
 
 
-def read_table(data: bytes, required: Collection[str]) -> Table:
+class NoHeader(ValueError):
+    def __init__(self, required: Collection[str]) -> None:
+        super().__init__(f"found no header line with the columns {', '.join(required)}")
+
+
+def read_table(data: bytes, required: Collection[str], max_rows: int | None = None) -> Table:
     """The table under the first line that has all the `required` headings."""
     try:
         file = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline="")
-        line, separator, headings = _find_header(file, required)
-        return _read_rows(file, line, separator, headings)
+        # The separator that finds the header first, and then that which gives it most cells.
+        found = [(header, s) for s in SEPARATORS if (header := _header(file, s, required))]
+        if not found:
+            raise NoHeader(required)
+        (line, headings), separator = min(found, key=lambda one: (one[0][0], -len(one[0][1])))
+        _header(file, separator, required)
+        return _read_rows(file, line, separator, headings, max_rows)
     except UnicodeDecodeError as error:
         raise ValueError(f"the file is not UTF-8 text ({error}); save it as CSV UTF-8") from error
     except csv.Error as error:
         raise ValueError(f"the file is not CSV: {error}") from error
 
 
-def _find_header(file: Iterable[str], required: Collection[str]) -> tuple[int, str, list[str]]:
-    for line, text in enumerate(islice(file, MAX_TITLE_LINES + 1), 1):
-        for separator in sorted(SEPARATORS, key=text.count, reverse=True):
-            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
-            headings = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
-            if set(required) <= set(headings):
-                if twice := {name for name, n in Counter(headings).items() if name and n > 1}:
-                    raise ValueError(f"line {line}: there are two columns named {min(twice)}")
-                return line, separator, headings
-    raise ValueError(f"found no header line with the columns {', '.join(required)}")
+def _header(
+    file: TextIO, separator: str, required: Collection[str]
+) -> tuple[int, list[str]] | None:
+    """Its line and its headings. The file is left just after it."""
+    file.seek(0)
+    reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+    for line, cells in enumerate(islice(reader, MAX_TITLE_LINES + 1), 1):
+        if len(cells) > MAX_CELLS:
+            raise ValueError(
+                f"line {line} has {len(cells)} cells, and a table may have {MAX_CELLS} columns; "
+                "delete those that are not in use"
+            )
+        headings = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
+        if set(required) <= set(headings):
+            return line, headings
+    return None
 
 
-def _read_rows(file: Iterable[str], header: int, separator: str, headings: list[str]) -> Table:
+def _read_rows(
+    file: TextIO, header: int, separator: str, headings: list[str], max_rows: int | None
+) -> Table:
+    if twice := {name for name, n in Counter(headings).items() if name and n > 1}:
+        raise ValueError(f"line {header}: there are two columns named {min(twice)}")
     reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
-    columns: list[list[str]] = [[] for _ in headings]
-    lines = array("L")
-    width, counter = len(headings), count(header + 1)
-    while rows := list(islice(reader, BATCH)):
-        numbers = list(islice(counter, len(rows)))
-        if set(map(len, rows)) != {width} or not all(map(str.strip, map(itemgetter(0), rows))):
-            kept = {n: row for n, row in zip(numbers, rows, strict=True) if "".join(row).strip()}
-            numbers, rows = list(kept), [_fitted(row, width, n) for n, row in kept.items()]
-        lines.extend(numbers)
-        for column, cells in zip(columns, zip(*rows, strict=True), strict=False):
-            if len(set(cells[:32])) < 16:  # a column of categories: keep one string of each
-                cells = tuple(map(sys.intern, cells))
-            column += cells
-    return Table(
-        {name: cells for name, cells in zip(headings, columns, strict=True) if name}, lines
-    )
+    # One flat list, as a million lists would keep the garbage collector busy.
+    cells: list[str] = []
+    lines: list[int] = []
+    width = len(headings)
+    for line, row in enumerate(reader, header + 1):
+        if "".join(row).strip():
+            if len(lines) == max_rows:
+                raise ValueError(f"the table may have {max_rows} rows")
+            cells += row if len(row) == width else _fitted(row, width, line)
+            lines.append(line)
+    return Table({name: cells[at::width] for at, name in enumerate(headings) if name}, lines)
 
 
 def _fitted(row: list[str], width: int, line: int) -> list[str]:

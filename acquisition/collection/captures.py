@@ -1,5 +1,6 @@
 """Finding and counting stored captures."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -7,15 +8,16 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
-from sqlalchemy import ColumnElement, Select, String, func, select, type_coerce
+from sqlalchemy import ColumnElement, Integer, Select, String, cast, func, select, type_coerce
 from sqlalchemy.orm import Session
 
+from acquisition.capturefile import CaptureFile
 from acquisition.collection.fields import Finger, Text
 from acquisition.collection.labels import Condition, Label
 from acquisition.outcomes import ADVICE, Decision
 from acquisition.storage.files import StoredFile
 from acquisition.storage.store import Store
-from acquisition.storage.tables import Capture
+from acquisition.storage.tables import Capture, CaptureDay, FacetCount
 from swirbox.errors import NotFound
 from swirbox.origin import Origin
 from swirbox.strict import Strict
@@ -30,10 +32,15 @@ def _in_utc(time: datetime) -> datetime:
 Time = Annotated[datetime, AfterValidator(_in_utc)]
 Quality = Literal["good", "bad", *ADVICE]  # type: ignore[valid-type]
 
+RECENT = 2000  # captures that are searched one by one, before the index of facets is asked
+_RECORDS = "id", "subject_id", "session_id", "pai_id"
+_TIMES = "since", "until"
+
 
 class Filter(Strict):
     """A selection of captures: those that match all that is given."""
 
+    id: Text | None = Field(default=None, description="A capture's id, or the start of it.")
     subject_id: Text | None = None
     session_id: Text | None = None
     pai_id: Text | None = None
@@ -49,6 +56,7 @@ class Filter(Strict):
     )
     quality: Quality | None = Field(default=None, description="good, bad, or a check that failed.")
     excluded: bool | None = None
+    reviewed: bool | None = None
     kiosk: bool | None = None
     origin: Origin | None = Field(default=None, description="By default, any but `replay`.")
     since: Time | None = Field(default=None, description="From this time on; UTC unless it says.")
@@ -56,37 +64,50 @@ class Filter(Strict):
 
     def query(self, *columns: Any) -> Select[Any]:
         """These columns, or whole captures, in no order."""
-        given = {name: getattr(self, name) for name in Filter.model_fields}
-        tests = [_test(name, value) for name, value in given.items() if value is not None]
-        if not self.origin:
-            tests.append(Capture.origin != "replay")
-        return select(*columns or [Capture]).select_from(Capture).where(*tests)
+        return select(*columns or [Capture]).select_from(Capture).where(*self.tests(Capture))
+
+    def tests(self, table: type[Capture | FacetCount]) -> list[ColumnElement[bool]]:
+        """Those that this table has the columns for."""
+        names = Filter.model_fields.keys() - (() if table is Capture else {*_RECORDS, *_TIMES})
+        given = ((name, getattr(self, name)) for name in sorted(names))
+        tests = [_test(table, name, value) for name, value in given if value is not None]
+        return tests if self.origin else [*tests, table.origin != "replay"]
+
+    @property
+    def names_a_record(self) -> bool:
+        """Then few captures match, and an index leads to them."""
+        return any(getattr(self, name) for name in _RECORDS)
 
 
-def _test(name: str, value: Any) -> ColumnElement[bool]:
-    failed = type_coerce(Capture.quality, String)
+def _test(table: Any, name: str, value: Any) -> ColumnElement[bool]:
+    failed = type_coerce(table.quality, String)
     match name, value:
+        case "id", _:  # as a range, so that the index is used
+            start = value.lower()
+            return table.id.between(start, start + "z") & table.id.startswith(
+                start, autoescape=True
+            )
         case "label", "none":
-            return Capture.label.is_(None)
+            return table.label.is_(None)
         case "label", "any":
-            return Capture.label.is_not(None)
+            return table.label.is_not(None)
         case "group", _:
-            return Capture.species.startswith(f"{value}/", autoescape=True)
-        case "contradicts", True:
-            return Capture.contradicts.expression
-        case "contradicts", False:
-            return Capture.label.is_(None) | ~Capture.contradicts
+            return table.species.startswith(f"{value}/", autoescape=True)
+        case "contradicts", _:
+            opposite = table.label.is_not(None) & (table.decision != "undecided")
+            opposite &= table.decision != table.label
+            return opposite if value else ~opposite
         case "quality", "good":
             return failed == ""
         case "quality", "bad":
             return failed != ""
         case "quality", _:
-            return (failed != "") & failed.contains(value, autoescape=True)
+            return failed.contains(value, autoescape=True)
         case "since", _:
-            return Capture.created_at >= value
+            return table.created_at >= value
         case "until", _:
-            return Capture.created_at < value
-    return getattr(Capture, name) == value
+            return table.created_at < value
+    return getattr(table, name) == value
 
 
 @dataclass
@@ -112,38 +133,87 @@ def get(store: Store, capture_id: str) -> Capture:
 
 
 def file(store: Store, capture_id: str) -> StoredFile:
+    return recording(store, capture_id).path
+
+
+def recording(store: Store, capture_id: str) -> CaptureFile:
+    """Raises `Damaged` unless every byte is as it was stored."""
     capture = get(store, capture_id)
     if not capture.sha256:
         raise NotFound("file for capture", f"{capture_id}: a kiosk's frames are not kept")
-    path = store.files.path(capture.id)
-    if not path.is_file():
-        raise NotFound("file for capture", f"{capture_id}: run `swirbox verify`")
-    return path
+    try:
+        return CaptureFile(store.files.path(capture.id), capture.crc32)
+    except FileNotFoundError:
+        raise NotFound("file for capture", f"{capture_id}: run `swirbox verify`") from None
 
 
 def page(
     store: Store, which: Filter, after: int | None, limit: int
 ) -> tuple[Sequence[Capture], int | None]:
     """Newest first, and the `after` of the next page if there is one."""
-    newest_first = Capture.number.desc()
-    # The numbers alone, which an index gives without a look at the table.
-    numbers = which.query(Capture.number).order_by(newest_first).limit(limit + 1)
-    if after is not None:
-        numbers = numbers.where(Capture.number < after)
+    newest_first, wanted = Capture.number.desc(), limit + 1
     with store.reading() as db:
-        query = select(Capture).where(Capture.number.in_(numbers)).order_by(newest_first)
-        rows = db.scalars(query).all()
+        lowest, highest = _span(db, which)
+        if after is not None:
+            highest = min(highest, after - 1)
+        recent = lowest if which.names_a_record else max(lowest, highest - RECENT)
+        query = which.query(Capture.number).where(Capture.number.between(recent, highest))
+        numbers = list(db.scalars(query.order_by(newest_first).limit(wanted)))
+        if len(numbers) < wanted and recent > lowest:
+            numbers += _rare(db, which, lowest, recent - 1, wanted - len(numbers))
+        found = select(Capture).where(Capture.number.in_(numbers)).order_by(newest_first)
+        rows = db.scalars(found).all()
     return rows[:limit], rows[limit - 1].number if len(rows) > limit else None
+
+
+def _span(db: Session, which: Filter) -> tuple[int, int]:
+    """The numbers between which the captures of the filter's days lie."""
+    days = select(func.min(CaptureDay.lowest), func.max(CaptureDay.highest))
+    if which.since:
+        days = days.where(CaptureDay.day >= which.since.astimezone(UTC).date())
+    if which.until:
+        days = days.where(CaptureDay.day <= which.until.astimezone(UTC).date())
+    lowest, highest = db.execute(days).one()
+    return lowest or 0, highest or 0
+
+
+def _times(which: Filter) -> list[ColumnElement[bool]]:
+    return [_test(Capture, name, time) for name in _TIMES if (time := getattr(which, name))]
+
+
+def _rare(db: Session, which: Filter, lowest: int, highest: int, wanted: int) -> Sequence[int]:
+    """The newest matches, with one look into the index for each mix of facets that matches."""
+
+    def nth_newest(facets: Any, skipped: int) -> ColumnElement[int]:
+        alike = select(Capture.number).where(Capture.facets == facets, *_times(which))
+        newest = alike.where(Capture.number.between(lowest, highest)).order_by(
+            Capture.number.desc()
+        )
+        nth = newest.offset(skipped).limit(1).correlate_except(Capture).scalar_subquery()
+        return func.coalesce(nth, lowest - 1)
+
+    mixes = select(FacetCount.facets).where(*which.tests(FacetCount))
+    latest = mixes.order_by(nth_newest(FacetCount.facets, 0).desc()).limit(wanted).subquery()
+    # The limit keeps either database from working the floor out anew for each capture.
+    floor = nth_newest(latest.c.facets, wanted - 1).label("floor")
+    floors = select(latest.c.facets, floor).limit(wanted).subquery()
+    above = Capture.facets == floors.c.facets, Capture.number.between(floors.c.floor, highest)
+    found = db.scalars(select(Capture.number).where(*above, *_times(which)))
+    return heapq.nlargest(wanted, found)
 
 
 def count(store: Store, which: Filter) -> Counts:
     """Excluded captures are no samples, so they count only when asked for."""
     which = which.model_copy(update={"excluded": bool(which.excluded)})
-    kinds = Capture.simulated, Capture.label, Capture.species, Capture.finger, Capture.site
+    table: Any = Capture if which.names_a_record else FacetCount
+    kinds = table.simulated, table.label, table.species, table.finger, table.site
     counts = Counts()
     with store.reading() as db:
-        cells: Iterable[Any] = db.execute(which.query(*kinds, func.count()).group_by(*kinds))
+        query = select(*kinds, _number(db, which)).where(*which.tests(table)).group_by(*kinds)
+        cells: Iterable[Any] = db.execute(query)
         for simulated, label, species, finger, site, number in cells:
+            if not number:
+                continue
             counts.total += number
             counts.simulated += number * simulated
             counts.by_label[label or "none"] += number
@@ -155,3 +225,13 @@ def count(store: Store, which: Filter) -> Counts:
             if site:
                 counts.by_site[site] += number
     return counts
+
+
+def _number(db: Session, which: Filter) -> ColumnElement[int]:
+    if which.names_a_record:
+        return func.count()
+    number: Any = FacetCount.captures
+    if times := _times(which):
+        alike = Capture.facets == FacetCount.facets, Capture.number.between(*_span(db, which))
+        number = select(func.count()).where(*alike, *times).correlate(FacetCount).scalar_subquery()
+    return cast(func.sum(number), Integer)

@@ -5,10 +5,18 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, StringConstraints
 
+from swirbox.codes import visible
+
 
 def plain(text: str) -> str:
-    """One spelling for what looks the same, or a code could be enrolled twice."""
+    """One spelling for what looks the same."""
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def _code(text: str) -> str:
+    if not (code := plain(visible(text))):
+        raise ValueError("a code needs a character that can be seen")
+    return code
 
 
 # No control characters: PostgreSQL refuses a NUL, and the rest hide in a list.
@@ -19,6 +27,7 @@ Text = Annotated[
     ),
     AfterValidator(plain),
 ]
+Code = Annotated[Text, AfterValidator(_code)]
 Note = Annotated[
     str, StringConstraints(strip_whitespace=True, max_length=4000, pattern=r"^[^\x00]*$")
 ]
@@ -26,3 +35,4 @@ Finger = Annotated[
     int,
     Field(ge=0, le=10, description="ISO position: 1-5 right thumb to little, 6-10 left, 0 unknown"),
 ]
+StepNumber = Annotated[int, Field(ge=1, le=10_000)]

@@ -1,26 +1,32 @@
-"""Lists of subjects and of instruments, to and from CSV. An import is all or nothing."""
+"""Lists of subjects and of instruments, to and from spreadsheets. A bad row stops all of them."""
 
+import difflib
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy import insert, select
+from sqlalchemy.exc import IntegrityError
 
-from acquisition.collection import catalogue, pais, subjects
+from acquisition.collection import catalogue, consent, pais, subjects
+from acquisition.collection.attributes import require_anonymous
 from acquisition.collection.dates import DateColumn, DateOrder
 from acquisition.collection.fields import plain
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Pai, Subject
-from swirbox.errors import Refusal
+from swirbox import xlsx
+from swirbox.codes import code_key
+from swirbox.errors import Conflict, Refusal
 from swirbox.strict import faults
-from swirbox.tables import read_table, write_table
+from swirbox.tables import NoHeader, Table, read_table, write_table
 
 MAX_ROWS = 20_000
 MAX_COLUMNS = 60
 MAX_ERRORS = 100
+PREVIEW_ROWS = 100
+SUBJECT_COLUMNS = "code", *consent.COLUMNS
 PAI_COLUMNS = "code", "species", "variation", "recipe", "donor", "uses"
 
 Cells = dict[str, str]
@@ -41,120 +47,219 @@ class BadRows(Refusal):
         self.errors = errors
 
 
+class LeftOut(ValueError):
+    """The row is named and passed over, and the others are imported."""
+
+
 @dataclass
 class Imported:
-    added: int = 0
-    unchanged: int = 0
+    added: int
+    unchanged: int
+    left_out: list[RowError] = field(default_factory=list)
+    ignored_columns: list[str] = field(default_factory=list)
+    preview: list[Cells] = field(default_factory=list)  # the first new rows, as they were read
 
 
-def import_subjects(store: Store, data: bytes, order: DateOrder | None = None) -> Imported:
+def import_subjects(
+    store: Store, data: bytes, order: DateOrder | None = None, preview: bool = False
+) -> Imported:
     """Every column but the code and the consent is an attribute."""
-    rows = _read(data, ["code"], lambda name: name in subjects.COLUMNS or "consent" not in name)
-    dates = DateColumn((cells.get("consent_given_on", "") for _, cells in rows), order)
+    headings, rows = _read(data, ["code"], _require_subjects_heading)
+    days = "consent_given_on", "consent_expires_on"
+    dates = DateColumn((cells.get(name, "") for _, cells in rows for name in days), order)
+    with store.reading() as db:
+        erased = subjects.erased_codes(db)
 
-    def columns(cells: Cells) -> dict[str, Any]:
-        code, form, day = (cells.pop(name, None) for name in subjects.COLUMNS)
-        if bool(form) != bool(day):
-            raise ValueError("give both consent_form and consent_given_on, or neither")
-        consent = {"form": form, "given_on": dates.read(day)} if day else None
-        fields = {"code": code or "", "consent": consent, "attributes": cells}
-        return subjects.NewSubject.model_validate(fields).columns()
+    def read(cells: Cells) -> dict[str, Any]:
+        terms: dict[str, Any] = {
+            name.removeprefix("consent_"): dates.read(cell) if name in days else cell
+            for name in consent.COLUMNS
+            if (cell := cells.pop(name, None))
+        }
+        if terms and not terms.keys() >= {"form", "given_on"}:
+            raise ValueError("a consent needs both consent_form and consent_given_on")
+        fields = {"code": cells.pop("code", ""), "consent": terms or None, "attributes": cells}
+        new = subjects.NewSubject.model_validate(fields)
+        # A limit that is recorded here stands, unless the list has a column for it.
+        blank = dict.fromkeys(name for name in consent.COLUMNS if name in headings)
+        return blank | new.columns()
 
-    with store.writing() as db:
-        return _add(db, Subject, rows, columns)
+    def check_new(columns: dict[str, Any]) -> None:
+        if why := subjects.erased_before(columns["code"], columns["consent_given_on"], erased):
+            raise LeftOut(why)
+
+    return _add(store, Subject, rows, read, "consent_given_on", preview, check_new)
 
 
-def import_pais(store: Store, data: bytes) -> Imported:
-    rows = _read(data, ["code", "species"], PAI_COLUMNS.__contains__)
+def import_pais(store: Store, data: bytes, preview: bool = False) -> Imported:
+    headings, rows = _read(data, ["code", "species"], _require_pais_heading)
+    with store.reading() as db:
+        species = catalogue.listing(db)
+        donors = {row.code_key: row for row in db.scalars(select(Subject))}
 
-    def columns(cells: Cells) -> dict[str, Any]:
-        cells.pop("uses", None)  # counted, never stated
+    def read(cells: Cells) -> dict[str, Any]:
+        fields = {name: cells[name] for name in ("code", "variation", "recipe") if name in cells}
         spelled = map(str.strip, cells.get("species", "").lower().split("/"))
-        cells["species"] = re.sub(r"[\s-]+", "_", "/".join(spelled))
-        if code := cells.pop("donor", None):
-            if not (donor := donors.get(plain(code).lower())):
+        fields["species"] = re.sub(r"[\s-]+", "_", "/".join(spelled))
+        if code := cells.get("donor"):
+            if not (donor := donors.get(code_key(code))):
                 raise ValueError(f"the donor {code} is not a subject")
-            pais.require_donor(donor)
-            cells["donor_id"] = donor.id
-        new = pais.NewPai.model_validate(cells)
+            consent.require_consent(donor, "the donor")
+            fields["donor_id"] = donor.id
+        new = pais.NewPai.model_validate(fields)
         catalogue.require_known(new.species, species)
         return dict(new)
 
-    with store.writing() as db:
-        species, donors = catalogue.listing(db), _by_code(db, Subject)
-        return _add(db, Pai, rows, columns)
+    imported = _add(store, Pai, rows, read, "species", preview)
+    imported.ignored_columns = [name for name in headings if name not in PAI_COLUMNS]
+    codes = {donor.id: donor.code for donor in donors.values()}
+    for cells in imported.preview:
+        cells["donor"] = codes.get(cells.pop("donor_id", ""), "")
+    return imported
 
 
 def export_subjects(store: Store) -> bytes:
     with store.reading() as db:
-        rows = db.execute(select(*Subject.__table__.c).order_by(Subject.code)).all()
-    names = sorted({name for row in rows for name in row.attributes})
-    cells = (
-        [row.code, row.consent_form, row.consent_given_on, *map(row.attributes.get, names)]
-        for row in rows
+        rows = db.execute(select(*Subject.__table__.c).order_by(Subject.code_key)).mappings().all()
+    limits = [name for name in SUBJECT_COLUMNS[3:] if any(row[name] is not None for row in rows)]
+    names = [*SUBJECT_COLUMNS[:3], *limits, *sorted({n for row in rows for n in row["attributes"]})]
+    listed = (
+        _cells({name: row[name] for name in (*SUBJECT_COLUMNS, "attributes")}) for row in rows
     )
-    return write_table([*subjects.COLUMNS, *names], cells)
+    return write_table(names, ([*map(cells.get, names)] for cells in listed))
 
 
 def export_pais(store: Store) -> bytes:
     query = select(Pai.id, Pai.code, Pai.species, Pai.variation, Pai.recipe, Subject.code)
     with store.reading() as db:
-        uses, rows = pais.uses(db), db.execute(query.outerjoin(Subject).order_by(Pai.code))
+        uses, rows = pais.uses(db), db.execute(query.outerjoin(Subject).order_by(Pai.code_key))
         return write_table(PAI_COLUMNS, ([*row, uses.get(pai_id, 0)] for pai_id, *row in rows))
 
 
-def _read(data: bytes, required: Collection[str], known: Callable[[str], bool]) -> Rows:
-    """Each row's line, and its cells that are not empty."""
+# Passing over a misnamed column would lose a consent or a donor without a word.
+def _require_subjects_heading(name: str) -> None:
+    if name not in SUBJECT_COLUMNS and re.search("consent|expir|shar(e|ing)|^species$", name):
+        raise ValueError(f"the column {name} is none of {', '.join(SUBJECT_COLUMNS)}")
+    require_anonymous(name)
+
+
+def _require_pais_heading(name: str) -> None:
+    near = re.search("donor|subject", name) or difflib.get_close_matches(name, ["donor"], 1, 0.75)
+    if name not in PAI_COLUMNS and near:
+        raise ValueError(f"the column {name} is not known; the donor's code goes under `donor`")
+
+
+def _read(
+    data: bytes, required: Collection[str], require: Callable[[str], None]
+) -> tuple[list[str], Rows]:
+    """The headings, and each row's line with its cells that are not empty."""
     try:
-        table = read_table(data, required)
+        table = (
+            _sheet(data, required) if data[:2] == b"PK" else read_table(data, required, MAX_ROWS)
+        )
+        if len(table.columns) > MAX_COLUMNS:
+            raise ValueError(f"a list may have {MAX_COLUMNS} columns")
+        for name in table.columns:
+            require(name)
     except ValueError as error:
         raise Refusal("bad_list", str(error)) from None
-    if len(table.lines) > MAX_ROWS or len(table.columns) > MAX_COLUMNS:
-        raise Refusal("bad_list", f"a list may have {MAX_ROWS} rows and {MAX_COLUMNS} columns")
-    # Passing over a misnamed column would lose a consent or a donor without a word.
-    if unknown := [name for name in table.columns if not known(name)]:
-        ours = PAI_COLUMNS if "species" in required else subjects.COLUMNS
-        raise Refusal("bad_list", f"the column {unknown[0]} is none of {', '.join(ours)}")
-    return [(line, {k: v for k, v in cells.items() if v}) for line, cells in table.rows()]
+    return list(table.columns), [
+        (line, {name: text if name == "recipe" else plain(text) for name, text in cells if text})
+        for line, cells in ((line, cells.items()) for line, cells in table.rows())
+    ]
+
+
+def _sheet(workbook: bytes, required: Collection[str]) -> Table:
+    """The one sheet that holds the list. A workbook may hold the other kind of list beside it."""
+    found = {}
+    for name, data in xlsx.sheets(workbook).items():
+        try:
+            table = read_table(data, required, MAX_ROWS)
+        except NoHeader:
+            continue
+        if "species" in required or "species" not in table.columns:
+            found[name] = table
+    if len(found) > 1:
+        raise ValueError(f"the sheets {' and '.join(found)} each hold a list; save them apart")
+    if not found:
+        raise NoHeader(required)
+    return found.popitem()[1]
 
 
 def _add(
-    db: Session, table: type[Subject | Pai], rows: Rows, read: Callable[[Cells], dict[str, Any]]
+    store: Store,
+    table: type[Subject | Pai],
+    rows: Rows,
+    read: Callable[[Cells], dict[str, Any]],
+    usual: str,
+    preview: bool,
+    check_new: Callable[[dict[str, Any]], None] = lambda _: None,
 ) -> Imported:
-    """A row that is stored already is passed over. One that differs from it is an error."""
-    stored = _by_code(db, table)
+    """A row that is stored already is passed over. One that differs from it is an error.
+
+    A last row is a footer if it alone lacks the `usual` column.
+    """
+    with store.reading() as db:
+        stored = {row.code_key: row for row in db.execute(select(*table.__table__.c))}
+    lacking = [line for line, cells in rows if usual not in cells]
+    footer = len(rows) > 1 and lacking == [rows[-1][0]] and lacking[0]
     lines: dict[str, int] = {}
-    imported, errors = Imported(), []
+    imported, errors, new = Imported(0, 0), [], []
     for line, cells in rows:
         try:
-            columns = read(cells)
-            code = columns["code"]
+            code = cells.get("code", "")
+            if line == footer and code_key(code) not in stored:
+                raise LeftOut(f"{code!r} was taken for a footer: it is last, and has no {usual}")
+            columns, key = read(cells), code_key(code)
             if not any(map(str.isalnum, code)):  # such as a rule under the table
                 raise ValueError(f"the code {code} has no letter or digit")
-            if (first := lines.setdefault(code.lower(), line)) != line:
+            if (first := lines.setdefault(key, line)) != line:
                 raise ValueError(f"the code {code} is on line {first} too")
-            if not (old := stored.get(code.lower())):
-                db.add(table(**columns))
-                imported.added += 1
-            elif differ := [k for k, v in columns.items() if _said(getattr(old, k)) != _said(v)]:
-                raise ValueError(f"{old.code} is stored already, with another {differ[0]}")
-            else:
+            if old := stored.get(key):
+                _require_same(old, columns)
                 imported.unchanged += 1
+            else:
+                check_new(columns)
+                new.append(columns)
+        except LeftOut as why:
+            imported.left_out.append(RowError(line, str(why)))
         except ValidationError as error:
             errors.append(RowError(line, faults(error.errors())))
         except ValueError as error:
             errors.append(RowError(line, str(error)))
-        if len(errors) == MAX_ERRORS:  # other writers are waiting
+        if len(errors) == MAX_ERRORS:
             break
     if errors:
         raise BadRows(errors)
+    imported.added = len(new)
+    if preview:
+        imported.preview = list(map(_cells, new[:PREVIEW_ROWS]))
+    elif new:
+        _insert(store, table, new)
     return imported
 
 
-def _by_code(db: Session, table: Any) -> dict[str, Any]:
-    return {row.code.lower(): row for row in db.scalars(select(table))}
+def _require_same(old: Any, columns: dict[str, Any]) -> None:
+    for name, value in columns.items():
+        if name != "code" and _cells({name: getattr(old, name)}) != _cells({name: value}):
+            raise ValueError(f"{old.code} is stored already, with another {name}")
 
 
-def _said(value: object) -> object:
-    """As a list would have it, where everything is text."""
-    return {k: str(v) for k, v in value.items()} if isinstance(value, Mapping) else value or None
+def _insert(store: Store, table: Any, rows: list[dict[str, Any]]) -> None:
+    """All else is done beforehand, since a capture's commit waits for this."""
+    blank = dict.fromkeys(name for row in rows for name in row)
+    rows = [blank | row | {"code_key": code_key(row["code"])} for row in rows]
+    try:
+        with store.writing() as db:
+            db.execute(insert(table.__table__), rows)
+    except IntegrityError:
+        raise Conflict("changed_meanwhile", "the store changed meanwhile: import again") from None
+
+
+def _cells(columns: Mapping[str, Any]) -> Cells:
+    """As a list would have them, where everything is text."""
+    cells = {name: value for name, value in columns.items() if name != "attributes"}
+    if (may_share := cells.get("consent_may_share")) is not None:
+        cells["consent_may_share"] = "yes" if may_share else "no"
+    cells |= columns.get("attributes", {})
+    return {name: str(value) for name, value in cells.items() if value not in (None, "")}

@@ -7,16 +7,16 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from acquisition.collection import catalogue, trail
-from acquisition.collection.fields import Note, Text
+from acquisition.collection.consent import require_in_force
+from acquisition.collection.fields import Code, Note, Text
 from acquisition.collection.subjects import require_free
 from acquisition.storage.store import Store, row_of
 from acquisition.storage.tables import Capture, Pai, Subject
-from swirbox.errors import Refusal
 from swirbox.strict import Strict
 
 
 class PaiChanges(Strict):
-    code: Text | None = None
+    code: Code | None = None
     species: Text | None = None
     variation: Text | None = Field(
         default=None, description="Such as a colour or a conductive coating."
@@ -26,7 +26,7 @@ class PaiChanges(Strict):
 
 
 class NewPai(PaiChanges):
-    code: Text
+    code: Code
     species: Text
 
 
@@ -58,15 +58,10 @@ def uses(db: Session, pai_ids: Collection[str] | None = None) -> dict[str | None
     return {pai_id: count for pai_id, count in db.execute(counts)}  # noqa: C416
 
 
-def require_donor(donor: Subject) -> None:
-    if not donor.consent_given_on:
-        raise Refusal("no_consent", f"no consent is recorded for the donor {donor.code}")
-
-
 def _check(db: Session, fields: PaiChanges, pai_id: str = "") -> None:
     if fields.code:
         require_free(db, Pai, fields.code, but=pai_id)
     if fields.species:
         catalogue.require_known(fields.species, catalogue.listing(db))
     if fields.donor_id:
-        require_donor(row_of(db, Subject, fields.donor_id))
+        require_in_force(row_of(db, Subject, fields.donor_id), "the donor")

@@ -1,40 +1,27 @@
 """The people whose fingers are captured, each known by a pseudonymous code."""
 
 import hashlib
-from collections.abc import Sequence
-from datetime import date, timedelta
+from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import Any
 
-from pydantic import Field, field_validator
-from sqlalchemy import ColumnElement, func, select
+from pydantic import Field
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from acquisition.collection import trail
 from acquisition.collection.attributes import Attributes
-from acquisition.collection.fields import Text
+from acquisition.collection.consent import Consent, columns_of
+from acquisition.collection.fields import Code
 from acquisition.storage.store import Store, row_of
-from acquisition.storage.tables import Capture, Change, Pai, Subject
+from acquisition.storage.tables import Capture, Change, Erasure, Pai, Subject
 from swirbox.codes import code_key
 from swirbox.errors import Conflict
 from swirbox.strict import Strict
 
-COLUMNS = "code", "consent_form", "consent_given_on"
-
-
-class Consent(Strict):
-    form: Text = Field(description="Which form was signed.")
-    given_on: date
-
-    @field_validator("given_on")
-    @classmethod
-    def _has_happened(cls, day: date) -> date:
-        if day > date.today() + timedelta(days=1):  # it may be tomorrow where it was signed
-            raise ValueError(f"{day} is in the future")
-        return day
-
 
 class SubjectChanges(Strict):
-    code: Text | None = None
+    code: Code | None = None
     consent: Consent | None = None
     attributes: Attributes = Field(default={})
 
@@ -42,20 +29,24 @@ class SubjectChanges(Strict):
         """Of the fields that were given."""
         columns: dict[str, Any] = {"code": self.code} if self.code else {}
         if "consent" in self.model_fields_set:
-            columns["consent_form"] = self.consent and self.consent.form
-            columns["consent_given_on"] = self.consent and self.consent.given_on
+            columns |= columns_of(self.consent)
         if "attributes" in self.model_fields_set:
             columns["attributes"] = self.attributes
         return columns
 
 
 class NewSubject(SubjectChanges):
-    code: Text
+    code: Code
 
 
-def enrol(store: Store, new: NewSubject, subject_id: str | None = None) -> Subject:
+def enrol(
+    store: Store, new: NewSubject, subject_id: str | None = None, reuse_code: bool = False
+) -> Subject:
     with store.writing() as db:
         require_free(db, Subject, new.code)
+        consented = new.consent.given_on if new.consent else None
+        if not reuse_code and (why := erased_before(new.code, consented, erased_codes(db))):
+            raise Conflict("code_erased", f"{why}. Record a newer consent, or say reuse_code=true.")
         db.add(subject := Subject(id=subject_id, **new.columns()))
     return subject
 
@@ -107,21 +98,42 @@ def code_marks(db: Session, subject_id: str) -> list[str]:
     return sorted(set(map(code_mark, codes)))
 
 
+def erased_codes(db: Session) -> dict[str, date]:
+    """By each code's mark, the day on which its subject was last erased."""
+    receipts = db.execute(select(Erasure.code_marks, Erasure.created_at).order_by("created_at"))
+    return {mark: time.astimezone().date() for marks, time in receipts for mark in marks}
+
+
+def erased_before(code: str, consented: date | None, erased: Mapping[str, date]) -> str | None:
+    """Why this may be a person who has withdrawn, unless they have consented since."""
+    day = erased.get(code_mark(code))
+    if day and not (consented and consented > day):
+        return f"the subject {code} was erased on {day}"
+    return None
+
+
 def require_free(db: Session, table: type[Subject | Pai], code: str, but: str = "") -> None:
-    """S001 and s001 are one code to the person who reads it off a label."""
-    same = func.lower(table.code) == func.lower(code)
-    if taken := db.scalar(select(table.code).where(same, table.id != but)):
+    same = select(table.code).where(table.code_key == code_key(code), table.id != but)
+    if taken := db.scalar(same):
         raise Conflict("code_taken", f"the code {taken} is in use")
 
 
 def page_by_code(
-    db: Session, table: Any, search: str | None, after: str | None, limit: int, **equal: str | None
+    db: Session,
+    table: Any,
+    code: str | None,
+    search: str | None,
+    after: str | None,
+    limit: int,
+    **equal: str | None,
 ) -> tuple[Sequence[Any], str | None]:
     """Subjects or instruments in the order of their codes, and the `after` of the next page."""
     query = select(table).filter_by(**{name: value for name, value in equal.items() if value})
+    if code:
+        query = query.filter_by(code_key=code_key(code))
     if search:
-        query = query.where(table.code.icontains(search, autoescape=True))
+        query = query.where(table.code_key.contains(code_key(search), autoescape=True))
     if after:
-        query = query.where(table.code > after)
-    rows = db.scalars(query.order_by(table.code).limit(limit + 1)).all()
+        query = query.where(table.code_key > code_key(after))
+    rows = db.scalars(query.order_by(table.code_key).limit(limit + 1)).all()
     return rows[:limit], rows[limit - 1].code if len(rows) > limit else None

@@ -7,14 +7,16 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
 from pydantic import Field
 
-from acquisition.capturefile import CaptureFile
-from acquisition.collection import captures, corrections, trail
+from acquisition.archive import erasure
+from acquisition.collection import captures, corrections
 from acquisition.collection.captures import Counts, Filter
 from acquisition.collection.corrections import Correction
 from acquisition.collection.fields import Text
 from acquisition.recording import pictures
-from api.access import OPERATOR, Anyone, Operator, TheService
-from api.views import CaptureView, ChangeView, KioskView, Page, view, view_for
+from api.access import OPERATOR, Admin, Anyone, Operator, TheService
+from api.openapi import gives
+from api.routes.erasures import Receipt
+from api.views import CaptureView, ChangeView, KioskView, Page, capture_views, changes_of, view
 from swirbox.errors import NotFound
 
 HDF5 = "application/x-hdf5"
@@ -31,7 +33,7 @@ class Paging(Filter):
 def list_captures(service: TheService, which: Annotated[Paging, Query()]) -> Page[CaptureView]:
     """Newest first."""
     rows, last = captures.page(service.store, which, which.after, which.limit)
-    return Page(items=[view(row, CaptureView) for row in rows], next=str(last) if last else None)
+    return Page(items=capture_views(service.store, rows), next=str(last) if last else None)
 
 
 @router.get("/counts", dependencies=[OPERATOR])
@@ -41,32 +43,44 @@ def count_captures(service: TheService, which: Annotated[Filter, Query()]) -> Co
 
 
 @router.patch("/{capture_id}")
-def correct(
+def correct_capture(
     service: TheService, caller: Operator, capture_id: Text, body: Correction
 ) -> CaptureView:
-    """Change its labels, or exclude it. The frames and the decision never change."""
-    return view(corrections.correct(service.store, capture_id, body, caller.who), CaptureView)
+    """Change its labels or its subject, mark it as reviewed, or exclude it.
+
+    The frames and the decision never change.
+    """
+    capture = corrections.correct(service.store, capture_id, body, caller.who)
+    return capture_views(service.store, [capture])[0]
+
+
+@router.delete("/{capture_id}")
+def erase_capture(service: TheService, caller: Admin, capture_id: Text) -> Receipt:
+    """Erase one capture for good, such as a test capture, which no subject's erasure reaches."""
+    return Receipt.model_validate(erasure.erase_capture(service.store, capture_id, caller.who))
 
 
 @router.get("/{capture_id}/changes", dependencies=[OPERATOR])
 def capture_changes(service: TheService, capture_id: Text) -> Page[ChangeView]:
     """The audit trail, oldest first."""
-    rows = trail.of(service.store, captures.get(service.store, capture_id))
-    return Page(items=[ChangeView.model_validate(row) for row in rows])
+    return changes_of(service.store, captures.get(service.store, capture_id))
 
 
 @router.get("/{capture_id}")
 def read_capture(service: TheService, caller: Anyone, capture_id: Text) -> CaptureView | KioskView:
     """A kiosk sees only its own."""
     capture = captures.get(service.store, capture_id)
-    if caller.role == "kiosk" and capture.token_id != caller.id:
+    if caller.role != "kiosk":
+        return capture_views(service.store, [capture])[0]
+    if capture.token_id != caller.id:
         raise NotFound("capture", capture_id)
-    return view_for(caller, capture)
+    return view(capture, KioskView)
 
 
-@router.get("/{capture_id}/file", dependencies=[OPERATOR], response_class=FileResponse)
-def download(service: TheService, capture_id: Text) -> Response:
-    file = captures.file(service.store, capture_id)
+@router.get("/{capture_id}/file", dependencies=[OPERATOR], response_class=gives(HDF5))
+def download_capture(service: TheService, capture_id: Text) -> Response:
+    """Its HDF5 file, once every byte has been checked."""
+    file = captures.recording(service.store, capture_id).path
     headers = {"Content-Disposition": f'attachment; filename="{capture_id}.h5"'}
     if isinstance(file, Path):
         return FileResponse(file, headers=headers, media_type=HDF5)
@@ -74,9 +88,11 @@ def download(service: TheService, capture_id: Text) -> Response:
 
 
 @router.get(
-    "/{capture_id}/channels/{channel}.png", dependencies=[OPERATOR], response_class=Response
+    "/{capture_id}/channels/{channel}.png",
+    dependencies=[OPERATOR],
+    response_class=gives("image/png"),
 )
-def picture(
+def channel_picture(
     service: TheService,
     capture_id: Text,
     channel: str,
@@ -84,5 +100,5 @@ def picture(
     raw: Annotated[bool, Query(description="The whole frame's exact counts, in 16 bits.")] = False,
 ) -> Response:
     """One frame: corrected, cropped and stretched to 8 bits."""
-    recording = CaptureFile(captures.file(service.store, capture_id))
+    recording = captures.recording(service.store, capture_id)
     return Response(pictures.png(recording, channel, frame, raw), media_type="image/png")

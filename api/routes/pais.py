@@ -5,14 +5,14 @@ from datetime import datetime
 
 from fastapi import APIRouter, Response
 
-from acquisition.collection import catalogue, pais, subjects, trail
+from acquisition.collection import catalogue, pais, subjects
 from acquisition.collection.catalogue import NewSpecies, Species
 from acquisition.collection.fields import Text
 from acquisition.collection.pais import NewPai, PaiChanges
 from acquisition.storage.tables import Pai
 from api.access import OPERATOR, Operator, TheService
 from api.service import Service
-from api.views import ChangeView, Limit, Page, View
+from api.views import ChangeView, Limit, Page, View, changes_of
 
 router = APIRouter(tags=["instruments"], dependencies=[OPERATOR])
 
@@ -29,7 +29,8 @@ class PaiView(View):
 
 
 @router.post("/pais", status_code=201)
-def register(service: TheService, body: NewPai, response: Response) -> PaiView:
+def register_pai(service: TheService, body: NewPai, response: Response) -> PaiView:
+    """Register an attack instrument."""
     pai = pais.register(service.store, body)
     response.headers["Location"] = f"/pais/{pai.id}"
     return PaiView.model_validate(pai)
@@ -48,13 +49,14 @@ def list_pais(
     """In the order of their codes. `search` is any part of a code."""
     with service.store.reading() as db:
         rows, last = subjects.page_by_code(
-            db, Pai, search, after, limit, code=code, species=species, donor_id=donor_id
+            db, Pai, code, search, after, limit, species=species, donor_id=donor_id
         )
     return Page(items=_views(service, rows), next=last)
 
 
 @router.get("/pais/{pai_id}")
 def read_pai(service: TheService, pai_id: Text) -> PaiView:
+    """One instrument, and how often it was captured."""
     return _views(service, [service.store.get(Pai, pai_id)])[0]
 
 
@@ -66,18 +68,20 @@ def change_pai(service: TheService, caller: Operator, pai_id: Text, body: PaiCha
 
 @router.get("/pais/{pai_id}/changes")
 def pai_changes(service: TheService, pai_id: Text) -> Page[ChangeView]:
-    rows = trail.of(service.store, service.store.get(Pai, pai_id))
-    return Page(items=[ChangeView.model_validate(row) for row in rows])
+    """The audit trail, oldest first."""
+    return changes_of(service.store, service.store.get(Pai, pai_id))
 
 
 @router.get("/species")
 def list_species(service: TheService) -> Page[Species]:
+    """The paper's species, and those that the lab has added."""
     with service.store.reading() as db:
         return Page(items=list(catalogue.listing(db).values()))
 
 
 @router.post("/species", status_code=201)
 def add_species(service: TheService, body: NewSpecies) -> Species:
+    """Add a species to the catalogue."""
     return catalogue.add(service.store, body)
 
 

@@ -5,12 +5,13 @@ from typing import Any, Self
 
 from fastapi import APIRouter, Response
 
-from acquisition.collection import subjects, trail
+from acquisition.collection import subjects
+from acquisition.collection.consent import has_expired
 from acquisition.collection.fields import Text
 from acquisition.collection.subjects import NewSubject, SubjectChanges
 from acquisition.storage.tables import Subject
 from api.access import OPERATOR, Operator, TheService
-from api.views import ChangeView, Limit, Page, View
+from api.views import ChangeView, Limit, Page, View, changes_of
 
 router = APIRouter(tags=["subjects"], dependencies=[OPERATOR])
 
@@ -18,6 +19,9 @@ router = APIRouter(tags=["subjects"], dependencies=[OPERATOR])
 class ConsentView(View):
     form: str | None
     given_on: date
+    expires_on: date | None
+    expired: bool
+    may_share: bool | None
 
 
 class SubjectView(View):
@@ -29,19 +33,28 @@ class SubjectView(View):
 
     @classmethod
     def of(cls, row: Subject) -> Self:
-        day = row.consent_given_on
+        consent = row.consent_given_on and ConsentView(
+            form=row.consent_form,
+            given_on=row.consent_given_on,
+            expires_on=row.consent_expires_on,
+            expired=has_expired(row),
+            may_share=row.consent_may_share,
+        )
         return cls(
             id=row.id,
             code=row.code,
-            consent=ConsentView(form=row.consent_form, given_on=day) if day else None,
+            consent=consent,
             attributes=row.attributes,
             created_at=row.created_at,
         )
 
 
 @router.post("/subjects", status_code=201)
-def enrol(service: TheService, body: NewSubject, response: Response) -> SubjectView:
-    subject = subjects.enrol(service.store, body)
+def enrol_subject(
+    service: TheService, body: NewSubject, response: Response, reuse_code: bool = False
+) -> SubjectView:
+    """An erased subject's code needs a consent given since, or `reuse_code`."""
+    subject = subjects.enrol(service.store, body, reuse_code=reuse_code)
     response.headers["Location"] = f"/subjects/{subject.id}"
     return SubjectView.of(subject)
 
@@ -56,12 +69,13 @@ def list_subjects(
 ) -> Page[SubjectView]:
     """In the order of their codes. `search` is any part of a code."""
     with service.store.reading() as db:
-        rows, last = subjects.page_by_code(db, Subject, search, after, limit, code=code)
+        rows, last = subjects.page_by_code(db, Subject, code, search, after, limit)
     return Page(items=[SubjectView.of(row) for row in rows], next=last)
 
 
 @router.get("/subjects/{subject_id}")
 def read_subject(service: TheService, subject_id: Text) -> SubjectView:
+    """One subject, with their consent."""
     return SubjectView.of(service.store.get(Subject, subject_id))
 
 
@@ -69,11 +83,11 @@ def read_subject(service: TheService, subject_id: Text) -> SubjectView:
 def change_subject(
     service: TheService, caller: Operator, subject_id: Text, body: SubjectChanges
 ) -> SubjectView:
-    """A field that is left out stays as it is."""
+    """A field that is left out stays as it is, and so does a consent's expiry or sharing."""
     return SubjectView.of(subjects.change(service.store, subject_id, body, caller.who))
 
 
 @router.get("/subjects/{subject_id}/changes")
 def subject_changes(service: TheService, subject_id: Text) -> Page[ChangeView]:
-    rows = trail.of(service.store, service.store.get(Subject, subject_id))
-    return Page(items=[ChangeView.model_validate(row) for row in rows])
+    """The audit trail, oldest first."""
+    return changes_of(service.store, service.store.get(Subject, subject_id))

@@ -1,22 +1,27 @@
 import csv
 import io
 import tempfile
-from datetime import date
+import tracemalloc
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from acquisition.collection import lists
+from acquisition.archive import erasure
+from acquisition.collection import lists, subjects
+from acquisition.collection.attributes import identifying
 from acquisition.collection.dates import DateColumn
 from acquisition.collection.fields import plain
 from acquisition.storage.store import Store
+from acquisition.storage.tables import Subject
 from swirbox.errors import Refusal
 from swirbox.tables import write_table
 
 HEAD = "code,consent_form,consent_given_on,age_band\r\n"
-SUBJECTS = f"{HEAD}007,v1,2024-02-13,30-39\r\nS2,v1,2024-02-01,\r\nS3,,,18-29\r\n"
+SUBJECTS = f"{HEAD}007,v1,2024-02-13,30-39\r\nS1,,,18-29\r\nS2,v1,2024-02-01,\r\n"
 
 
 @pytest.fixture
@@ -30,21 +35,22 @@ def store(tmp_path):
     [
         SUBJECTS,
         "\ufeffRound 1;;;\n;;;\nCode;Consent form;Consent given on;Age band;\n"
-        "007;v1;13.02.2024;30-39;\n;;;\n S2 ;v1;1.2.2024\nS3;;;18-29;\n",
+        "007;v1;13.02.2024;30-39;\n;;;\nS1;;;18-29;\n S2 ;v1;1.2.2024\n",
+        SUBJECTS.replace("consent_form", '"Consent\nform"'),
         SUBJECTS.replace(",", "\t")
         .replace("2024-02-13", "2/13/24")
         .replace("2024-02-01", "2/1/24"),
     ],
 )
 def test_a_list_as_spreadsheets_save_it_gives_the_same_subjects(store, saved):
-    assert lists.import_subjects(store, saved.encode()) == lists.Imported(added=3)
+    assert lists.import_subjects(store, saved.encode()) == lists.Imported(3, 0)
     assert lists.export_subjects(store).decode() == SUBJECTS
-    assert lists.import_subjects(store, saved.encode()) == lists.Imported(unchanged=3)
+    assert lists.import_subjects(store, saved.encode()) == lists.Imported(0, 3)
 
 
 def test_codes_that_look_the_same_are_one_subject(store):
     lists.import_subjects(store, "code\nZo\u00eb 3".encode())
-    assert lists.import_subjects(store, "code\nZoe\u0308\u00a03".encode()).unchanged == 1
+    assert lists.import_subjects(store, "code\nzoE\u0308\u00a0\u200b3".encode()).unchanged == 1
 
 
 def test_one_bad_row_stops_all_and_each_is_named(store):
@@ -75,6 +81,9 @@ def test_one_bad_row_stops_all_and_each_is_named(store):
         ("code\nZo\u00eb".encode("cp1252"), "UTF-8"),
         (b"code,consent date\nS1,2024-01-01", "consent_date"),
         (b"code,Email\nS1,x@example.org", "identify"),
+        (b"code,Participant name\nS1,", "identify"),
+        (b"code,Expiry\nS1,2030-01-01", "consent_expires_on"),
+        (b"PK\x03\x04 and no more", "cannot be read as an .xlsx"),
         (b"code\n" + b"S\n" * 500, "100 or more"),
         (b"code\n" + b"S\n" * (lists.MAX_ROWS + 1), "rows"),
     ],
@@ -88,13 +97,98 @@ def test_a_file_that_is_no_list_names_its_cause(store, saved, cause):
 def test_instruments_name_a_known_species_and_a_donor_who_consented(store):
     lists.import_subjects(store, SUBJECTS.encode())
     good = b"code,species,donor\nP1,Overlay transparent / Silicone,s2\n"
-    bad = b"P2,fakefinger/playdo,\nP3,fakefinger/playdoh,S9\nP4,fakefinger/playdoh,S3\n"
+    bad = b"P2,fakefinger/playdo,\nP3,fakefinger/playdoh,S9\nP4,fakefinger/playdoh,S1\n"
     with pytest.raises(lists.BadRows, match=r"3: .*playdoh.*4: .*not a subject.*5: no consent"):
         lists.import_pais(store, good + bad)
     assert lists.import_pais(store, good).added == 1
     saved = lists.export_pais(store)
     assert saved.splitlines()[1] == b"P1,overlay_transparent/silicone,,,S2,0"
-    assert lists.import_pais(store, saved) == lists.Imported(unchanged=1)
+    assert lists.import_pais(store, saved) == lists.Imported(0, 1)
+
+
+def test_an_instrument_s_extra_column_is_named_and_a_misspelt_donor_is_refused(store):
+    saved = b'code,species,variation,recipe,Shelf\nP1,fakefinger/wax,"pale\npink","Melt.\nPour.",B2'
+    assert lists.import_pais(store, saved).ignored_columns == ["shelf"]
+    assert b'pale pink,"Melt.\nPour."' in lists.export_pais(store)
+    with pytest.raises(Refusal, match="donnor"):
+        lists.import_pais(store, saved.replace(b"Shelf", b"Donnor"))
+
+
+@pytest.mark.parametrize("footer", ["Total", "Total,2,,", ",,,2"])
+def test_a_footer_is_named_and_not_enrolled(store, footer):
+    saved = f"{HEAD}S1,v1,2024-01-02,\nS2,v1,2024-01-02,\n{footer}\n".encode()
+    imported = lists.import_subjects(store, saved)
+    assert (imported.added, [row.line for row in imported.left_out]) == (2, [4])
+    assert b"Total" not in lists.export_subjects(store)
+
+
+def test_an_erased_subject_s_row_is_left_out_until_they_consent_anew(store):
+    lists.import_subjects(store, SUBJECTS.encode())
+    with store.reading() as db:
+        (subject,), _ = subjects.page_by_code(db, Subject, "s2", None, None, 1)
+    subjects.change(store, subject.id, subjects.SubjectChanges(code="Renamed"), "test")
+    erasure.erase(store, subject.id, "test")
+    again = lists.import_subjects(store, SUBJECTS.encode())
+    assert again.added == 0 and "S2 was erased" in again.left_out[0].detail
+    with pytest.raises(Refusal, match="erased"):
+        subjects.enrol(store, subjects.NewSubject(code="renamed"))
+    anew = SUBJECTS.replace("2024-02-01", str(date.today() + timedelta(days=1)))
+    assert lists.import_subjects(store, anew.encode()).added == 1
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def test_a_workbook_gives_each_list_from_its_own_sheet_after_a_preview(store):
+    head = ["Code", "Consent form", "Consent given on", "Consent expires on", "Consent may share"]
+    rows = [["Spring"], [], head, [7, 1.5, datetime(2024, 2, 1, 9), date(2030, 1, 2), False]]
+    saved = workbook(Moulds=[["Code", "Species"], ["P1", "fakefinger/wax"]], People=rows)
+    (shown,) = lists.import_subjects(store, saved, preview=True).preview
+    assert lists.import_subjects(store, saved) == lists.Imported(1, 0)
+    listed = lists.export_subjects(store)
+    assert listed.splitlines()[1] == b"7,1.5,2024-02-01,2030-01-02,no"
+    assert [shown] == list(csv.DictReader(listed.decode().splitlines()))
+    assert lists.import_subjects(store, listed) == lists.Imported(0, 1)
+    assert lists.import_pais(store, saved).added == 1
+    with pytest.raises(Refusal, match="sheets A and B"):
+        lists.import_subjects(store, workbook(A=rows, B=rows))
+
+
+def test_a_small_file_cannot_cost_much(store):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["CA1048576"] = "code"
+    book.save(far_corner := io.BytesIO())
+    wide = b"code" + b"," * 15_000 + b"\nS" * 15_000
+    tracemalloc.start()
+    try:
+        for saved, cause in (wide, "15001 cells"), (far_corner.getvalue(), "too large"):
+            with pytest.raises(Refusal, match=cause):
+                lists.import_subjects(store, saved)
+        assert tracemalloc.get_traced_memory()[1] < 5e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "identifies"),
+    [
+        *((name, "", True) for name in ("Participant name", "E-mail address", "DOB", "D.O.B.")),
+        *((name, "", True) for name in ("DateOfBirth", "mobile_no", "student_id", "postcode2")),
+        ("notes", "ask jo@example.org", True),
+        ("notes", "+44 20 7946 0000", True),
+        *((name, "30-39", False) for name in ("age_band", "birth_year", "sex_at_birth")),
+        *((name, "yes", False) for name in ("site_name", "contact_dermatitis", "smartphone_user")),
+    ],
+)
+def test_the_guard_knows_what_identifies_a_person(name, value, identifies):
+    assert identifying(name, value) == identifies
 
 
 @settings(max_examples=15)

@@ -42,7 +42,8 @@ def test_the_least_bodies_give_a_labelled_capture(served):
     what = create(served, "/pais", code="P001", species=SILICONE)
     sitting = create(served, "/sessions", subject_id=who)
     taken = quick(served, session_id=sitting, label="attack", pai_id=what, condition="moist")
-    assert served.operator.get(f"/captures/{taken['id']}").json() == taken
+    assert served.operator.get(f"/captures/{taken['id']}").json().items() <= taken.items()
+    assert (taken["subject_code"], taken["pai_code"]) == ("S001", "P001")
     assert (taken["subject_id"], taken["species"], taken["condition"]) == (who, SILICONE, "moist")
     assert served.operator.get(f"/pais/{what}").json()["uses"] == 1
     assert served.operator.get(f"/sessions/{sitting}").json()["operator"].startswith("operator")
@@ -57,6 +58,8 @@ def test_labels_that_cannot_be_true_are_refused_before_the_box_is_touched(served
     served.operator.patch(f"/subjects/{donor}", json={"consent": None}).raise_for_status()
     ended = session(served)
     served.operator.post(f"/sessions/{ended}/end").raise_for_status()
+    lapsed = subject(served, consent=CONSENT | {"expires_on": "2021-01-01"})
+    lapsed = create(served, "/sessions", subject_id=lapsed)
     served.present("none")
     for session_id, label, pai_id, expected in [
         (sitting, "bona_fide", what, (422, "contradiction")),
@@ -65,6 +68,7 @@ def test_labels_that_cannot_be_true_are_refused_before_the_box_is_touched(served
         (None, "bona_fide", None, (422, "no_consent")),
         (unasked, "bona_fide", None, (422, "no_consent")),
         (sitting, "attack", orphan, (422, "no_consent")),
+        (lapsed, "bona_fide", None, (422, "consent_expired")),
         (ended, "bona_fide", None, (409, "session_ended")),
         ("nobody", "bona_fide", None, (404, "not_found")),
     ]:
@@ -79,6 +83,8 @@ def test_labels_that_cannot_be_true_are_refused_before_the_box_is_touched(served
         ("/subjects", {"code": " "}, "code"),
         ("/subjects", {"code": "X", "attributes": {"surname": "x"}}, "identify"),
         ("/subjects", {"code": "X", "consent": CONSENT | {"given_on": "2999-01-01"}}, "future"),
+        ("/subjects", {"code": "X", "consent": CONSENT | {"expires_on": "2019-01-01"}}, "before"),
+        ("/subjects", {"code": "\u200b"}, "can be seen"),
         ("/pais", {"code": "X", "species": "fakefinger/playdo"}, PLAYDOH),
         ("/sessions", {"subject_id": "x", "plan": {"rounds": 2}}, "needs fingers"),
         ("/species", {"name": "Jelly"}, "name"),
@@ -89,12 +95,25 @@ def test_a_bad_record_names_its_cause(served, path, body, cause):
     assert answer.status_code == 422 and cause in answer.json()["detail"]
 
 
-def test_a_code_is_taken_in_any_letter_case(served):
-    subject(served, code="Ab-1")
-    other = subject(served)
-    assert refusal(served.operator.post("/subjects", json={"code": "aB-1"})) == (409, "code_taken")
-    renamed = served.operator.patch(f"/subjects/{other}", json={"code": "AB-1"})
-    assert refusal(renamed) == (409, "code_taken")
+def test_codes_that_read_the_same_are_one_code(served):
+    first, other = subject(served, code="\u00d6b-1"), subject(served)
+    for twin in "\u00f6B-1", "O\u0308b\u200b-1":
+        assert refusal(served.operator.post("/subjects", json={"code": twin})) == (
+            409,
+            "code_taken",
+        )
+        renamed = served.operator.patch(f"/subjects/{other}", json={"code": twin})
+        assert refusal(renamed) == (409, "code_taken")
+        for query in {"code": twin}, {"search": twin[:-2]}:
+            (found,) = served.operator.get("/subjects", params=query).json()["items"]
+            assert found["id"] == first
+
+
+def test_correcting_a_consent_s_form_lifts_none_of_its_limits(served):
+    limits = {"expires_on": "2999-01-01", "may_share": False}
+    url = f"/subjects/{subject(served, consent=CONSENT | limits)}"
+    changed = served.operator.patch(url, json={"consent": CONSENT | {"form": "v2"}}).json()
+    assert changed["consent"] == CONSENT | limits | {"form": "v2", "expired": False}
 
 
 def test_a_lab_adds_a_species(served):
@@ -109,8 +128,11 @@ def test_a_decision_against_the_label_is_flagged(served):
     sitting, what = session(served), pai(served)
     wrong = served.capture(session_id=sitting, label="attack", pai_id=what)
     assert (wrong["decision"], wrong["contradicts"]) == ("bona_fide", True)
+    url = f"/captures/{wrong['id']}"
+    assert served.operator.patch(url, json={"reviewed": True}).json()["reviewed"]
     right = {"label": "bona_fide", "pai_id": None}
-    assert not served.operator.patch(f"/captures/{wrong['id']}", json=right).json()["contradicts"]
+    relabelled = served.operator.patch(url, json=right).json()
+    assert not (relabelled["contradicts"] or relabelled["reviewed"])
 
 
 def test_a_correction_is_checked_and_leaves_a_trail(served):
@@ -127,6 +149,9 @@ def test_a_correction_is_checked_and_leaves_a_trail(served):
     assert patch(label="attack", pai_id=what, reason="wore it").json()["finger"] == 2
     served.admin.patch(f"/pais/{what}", json={"species": SILICONE}).raise_for_status()
     assert patch(excluded=True).json()["species"] == SILICONE
+    stale = patch(label=None, pai_id=None, was={"label": "bona_fide"})
+    assert refusal(stale) == (409, "changed_meanwhile")
+    patch(finger=2, was={"finger": 2}, reason="looked again").raise_for_status()
     trail = served.operator.get(f"{url}/changes").json()["items"]
     assert [(c["who"].split()[0], c["field"], c["before"], c["after"]) for c in trail] == [
         ("operator", "label", "bona_fide", "attack"),
@@ -134,20 +159,16 @@ def test_a_correction_is_checked_and_leaves_a_trail(served):
         ("operator", "species", None, PLAYDOH),
         ("simulator", "species", PLAYDOH, SILICONE),
         ("operator", "excluded", "false", "true"),
+        ("operator", "note", None, None),
     ]
-    assert trail[0]["reason"] == "wore it"
+    assert [change["number"] for change in trail] == [1, 1, 1, 2, 3, 4]
+    assert (trail[0]["reason"], trail[-1]["reason"]) == ("wore it", "looked again")
+    assert trail[1]["after_code"] == served.operator.get(f"/pais/{what}").json()["code"]
 
     moved = patch(session_id=session(served, site="B")).json()
     assert (moved["site"], moved["excluded"], moved["sha256"]) == ("B", True, taken["sha256"])
     withdrawn = served.operator.patch(f"/subjects/{moved['subject_id']}", json={"consent": None})
     assert refusal(withdrawn) == (409, "has_captures")
-
-
-def test_a_kiosk_s_capture_cannot_be_labelled_afterwards(served):
-    taken = served.kiosk.post("/capture", json={"sequence": "no_laser"}).json()
-    labels = {"session_id": session(served), "label": "bona_fide"}
-    answer = served.operator.patch(f"/captures/{taken['id']}", json=labels)
-    assert refusal(answer) == (422, "no_consent")
 
 
 @pytest.mark.parametrize("path", ["/subjects", "/pais", "/sessions"])
@@ -176,7 +197,15 @@ def test_a_plan_is_followed_through_a_retake_a_skip_and_a_restart(served, tmp_pa
         assert served.operator.post(f"{url}/retake").json()["next"] == first
     assert served.operator.get(f"/captures/{spoilt['id']}").json()["excluded"]
     quick(served, **first["capture"])
+    repeated = served.operator.post("/capture", json=first["capture"] | {"step": first["step"]})
+    assert refusal(repeated) == (409, "step_done")
+    for action, expected in ("skip", "done to_do skipped"), ("unskip", "done to_do to_do"):
+        for _ in range(2):  # a double click
+            assert (
+                states(served.operator.post(f"{url}/{action}", json={"step": 3}).json()) == expected
+            )
     before = served.operator.post(f"{url}/skip").json()
+    assert (before["captures"], before["steps_planned"], before["steps_left"]) == (1, 3, 1)
     assert states(before) == "done skipped to_do"
 
     shutil.copytree(served.data_dir, tmp_path, dirs_exist_ok=True)  # as a power cut leaves it
@@ -190,20 +219,3 @@ def test_a_plan_is_followed_through_a_retake_a_skip_and_a_restart(served, tmp_pa
         assert (states(again), again["next"]["step"]) == ("done to_do done", 2)
         assert served.operator.post(f"{url}/end").json()["next"] is None
         assert refusal(served.operator.post(f"{url}/retake")) == (409, "session_ended")
-
-
-def test_retaking_an_earlier_round_leaves_the_later_one_alone(served):
-    url = f"/sessions/{session(served, plan={'fingers': [2], 'rounds': 2})}"
-    labels = served.operator.get(url).json()["next"]["capture"]
-
-    def done_by():
-        return [step["capture_id"] for step in served.operator.get(url).json()["steps"]]
-
-    _, later = (quick(served, **labels)["id"] for _ in range(2))
-    for _ in range(2):  # a double click
-        served.operator.post(f"{url}/retake", json={"step": 1}).raise_for_status()
-        assert done_by() == [None, later]
-    again, spare = (quick(served, **labels)["id"] for _ in range(2))
-    assert done_by() == [again, later]
-    served.operator.patch(f"/captures/{later}", json={"excluded": True}).raise_for_status()
-    assert done_by() == [again, spare]

@@ -25,7 +25,8 @@ def station(tmp_path_factory):
         ]
     (folder / "station.toml").write_text("simulate = true\nkiosk_retention_hours = 0\n")
     with Served(folder / "data", "--config", folder / "station.toml") as served:
-        served.operator.patch(f"/captures/{rows[0].id}", json={"finger": 0, "condition": "inked"})
+        edit = {"finger": 0, "condition": "inked", "reviewed": True}
+        served.operator.patch(f"/captures/{rows[0].id}", json=edit)
         served.rows = rows
         yield served.ready()
 
@@ -34,6 +35,8 @@ def test_each_filter_finds_its_captures(station):
     _, b, c, *_ = station.rows
     names = {row.id: name for row, name in zip(station.rows, "abcder", strict=True)}
     expected = {
+        "id": {b.id[:8].upper(): "b", c.id: "c", "%": ""},
+        "reviewed": {True: "a", False: "edcb"},
         "subject_id": {b.subject_id: "ba", "nobody": ""},
         "session_id": {c.session_id: "dc"},
         "pai_id": {b.pai_id: "b"},
@@ -95,6 +98,9 @@ def test_a_list_s_bad_rows_come_back_one_by_one(station):
     refused = station.operator.post("/subjects.csv", content=saved)
     assert refused.headers["content-type"] == "application/problem+json"
     assert (refused.status_code, refused.json()["errors"][0]["line"]) == (422, 2)
+    assert station.operator.post("/subjects.csv", files={"file": saved}).status_code == 415
+    preview = station.operator.post("/subjects.csv?dates=dmy&preview=true", content=saved)
+    assert (preview.status_code, preview.json()["preview"][0]["code"]) == (200, "L1")
     assert station.operator.post("/subjects.csv?dates=dmy", content=saved).json()["added"] == 1
     assert "L1,v1,2024-02-01" in station.operator.get("/subjects.csv").text
     saved = station.operator.get("/pais.csv").content
