@@ -19,32 +19,34 @@ from swirbox.origin import Origin
 
 
 @contextmanager
-def borrowed(settings: Settings, profile: Profile) -> Iterator[Callable[[], Rig]]:
-    """How to make the rig. On the simulated box, the reference target lies on the slot."""
+def borrowed(
+    settings: Settings, profile: Profile, shown: str = "target"
+) -> Iterator[Callable[[], Rig]]:
+    """How to make the rig. On the simulated box, that kind of presentation lies on the slot."""
     with ExitStack() as stack:
         if is_store(settings.data_dir):
             store = stack.enter_context(Store(settings.data_dir))
             try:
                 stack.enter_context(store.served())
             except Conflict:
-                message = f"a swirbox service on {store.root} holds the box. Stop it first."
+                message = f"a swirbox service on {store.root} holds the box. Stop it first"
+                message += ", or calibrate and check from its console."
                 raise Conflict("in_use", message) from None
-        make_rig, simulator = stack.enter_context(chosen_box(profile, settings.simulate))
+        make_rig, simulator = stack.enter_context(chosen_box(profile, settings))
         if simulator:
-            simulator.present(Presentation("target"))
+            simulator.present(Presentation(shown))
         yield make_rig
+
+
+def origin_of(settings: Settings) -> Origin:
+    return "simulated" if settings.simulate else "hardware"
 
 
 def calibrate(settings: Settings, reflectance: float) -> Calibration:
     profile = load_profile(settings.profile)
     plans = load_plans(profile, settings.sequences).values()
-    with (
-        Store(settings.data_dir, create=True),
-        borrowed(settings, profile) as make_rig,
-        closing(Box(make_rig)) as box,
-    ):
+    with borrowed(settings, profile) as make_rig, closing(Box(make_rig)) as box:
         box.tried.wait()
         box.require_ready()
-        origin: Origin = "simulated" if settings.simulate else "hardware"
-        measured = target.measure(box, profile, plans, origin, reflectance)
+        measured = target.measure(box, profile, plans, origin_of(settings), reflectance)
         return calibrations.save(settings.data_dir, measured)

@@ -2,25 +2,42 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from acquisition.bringup import findings
+from acquisition.bringup import findings, wiring
 from acquisition.bringup.findings import Finding, Result
 from acquisition.capture.illumination import dead_lights, in_turn, leds_of
-from acquisition.capture.presence import FingerDetector, record
+from acquisition.capture.inspection import changed_cameras, light_levels
+from acquisition.capture.presence import FingerDetector
 from acquisition.capture.quality import dark_levels
+from acquisition.recording.calibration import Calibration
+from acquisition.recording.dark import DarkPattern
 from acquisition.recording.frames import LiveRecording
+from acquisition.recording.header import Header
 from devices.errors import DeviceError, FrameError
 from devices.part import Part
 from devices.profile import Profile
 from devices.rig import Rig
-from devices.sequence import load_plans
+from devices.sequence import Plan, cautions, dark_of, load_plans
+from devices.steps import GRID_US
 from swirbox.origin import Origin
 
 SETTLE_S = 2.0  # between the two readings of a temperature, at least
+STREAM_S = 25.0  # a trial GenTL producer marks its frames from 20 s into a stream
 ROUNDS = 2  # of the dark and each light
 BLINDED = 0.9  # a dark at this share of full scale leaves no room for a light to show
+SOFTLY = 3  # a third of the on-times, so that no band clips on a finger
+
+
+@dataclass(frozen=True)
+class Examination:
+    findings: list[Finding]
+    cameras: dict[str, dict[str, Any]]  # what each said of itself, and its timings
+    plans: list[Plan]
+    calibration: Calibration | None
 
 
 def examine(
@@ -30,11 +47,15 @@ def examine(
     data_dir: Path,
     sequences: Path | None = None,
     laser: bool = False,
-) -> list[Finding]:
+) -> Examination:
     """The laser fires only with `laser`, and then only while something covers the slot."""
     try:
         plans = list(load_plans(profile, sequences).values())
-        compiled: Result = "passed", ", ".join(plan.name for plan in plans)
+        names = ", ".join(plan.name for plan in plans)
+        compiled: Result = (
+            "passed",
+            "; ".join([names, *(c for p in plans for c in cautions(p, profile))]),
+        )
     except ValueError as error:
         plans, compiled = [], ("failed", f"{error}. Correct the sequence or the profile.")
     calibrated, calibration = findings.calibration(data_dir, profile, origin)
@@ -43,13 +64,15 @@ def examine(
 
     controller: Result = "skipped", "no driver could be started"
     cameras: list[Finding] = []
+    notes = {}
     for name in profile.cameras:
         exposure_us = max((p.sequence.exposure_us.get(name, 0) for p in plans), default=0)
-        visit = _Visit(profile, name, exposure_us, laser)
-        cameras += visit.findings(make_rig)
-        if visit.controller and controller[0] != "failed":
-            controller = visit.controller
-    return [
+        camera = _CameraCheck(profile, calibration, name, exposure_us, laser)
+        notes[name] = camera.notes
+        cameras += camera.findings(make_rig)
+        if camera.controller and controller[0] != "failed":
+            controller = camera.controller
+    found = [
         Finding("controller", "present", *controller),
         *cameras,
         Finding("computer", "socket buffers", *findings.socket_buffers(profile, origin)),
@@ -57,13 +80,23 @@ def examine(
         Finding("computer", "sequences", *compiled),
         Finding("computer", "calibration", *calibrated),
     ]
+    return Examination(found, notes, plans, calibration)
 
 
-class _Visit:
+class _CameraCheck:
     """One camera and its lights. A check that is never reached is skipped, with the reason."""
 
-    def __init__(self, profile: Profile, name: str, exposure_us: int, laser: bool) -> None:
+    def __init__(
+        self,
+        profile: Profile,
+        calibration: Calibration | None,
+        name: str,
+        exposure_us: int,
+        laser: bool,
+    ) -> None:
         self.controller: Result | None = None
+        self.notes: dict[str, Any] = {"runs": []}
+        self._calibration = calibration
         self._profile, self._name, self._laser = profile, name, laser
         self._camera = profile.cameras[name]
         self._lights = {n: light for n, light in profile.lights.items() if light.camera == name}
@@ -71,6 +104,7 @@ class _Visit:
         self._exposure_us = max([exposure_us, self._camera.min_exposure_us, *on_us])
         self._results: dict[str, Result] = {}
         self._obstacle = ""
+        self._unlit: set[str] = set()
 
     def findings(self, make_rig: Callable[[], Rig]) -> Iterator[Finding]:
         try:
@@ -79,6 +113,8 @@ class _Visit:
         except DeviceError as fault:
             self._blame(fault)
         own = ["producer", "present", "features", "packet size", "mtu", "triggers", "ambient"]
+        own += ["dark pattern"] + ["light order"] * (len(leds_of(self._profile, self._name)) > 1)
+        own += ["watermark"] if self._camera.driver == "bobcat" else []
         own += ["temperature"] if self._camera.temperature_feature else []
         checks = [(self._name, check, check) for check in own]
         checks += [(light, "light", f"light {light}") for light in self._lights]
@@ -86,7 +122,9 @@ class _Visit:
             yield Finding(device, check, *self._results.get(key, ("skipped", self._obstacle)))
 
     def _examine(self, part: Part) -> None:
+        began_s = time.monotonic()
         faults = part.open()
+        self.notes |= {"open_s": round(time.monotonic() - began_s, 3), "devices": part.devices}
         self.controller = "passed", f"answers at {self._profile.controller.port}"
         if board := part.devices.get("controller"):
             self.controller = "passed", f"firmware {board['firmware']} at {board['port']}"
@@ -94,17 +132,22 @@ class _Visit:
             self._blame(fault)
         if any(f.device != "controller" and f.code != "bad_setting" for f in faults):
             return
-        features, read_s = part.features(), time.monotonic()
+        self.notes["features"] = features = part.features()
+        with suppress(DeviceError):
+            self.notes["xml"] = part.xml()
         self._results["producer"] = "passed", "loaded"
         self._results["present"] = "passed", features.get("DeviceModelName", "it answers")
         self._results.setdefault("features", ("passed", "all written and read back"))
         self._results["packet size"] = findings.packet_size(self._name, features)
         self._results["mtu"] = findings.mtu(self._name, features)
+        first_c = part.temperature() if self._is("features", "passed") else None
+        read_s = time.monotonic()
         if not faults:
             self._shine(part)
-        if (feature := self._camera.temperature_feature) and self._is("features", "passed"):
+        if first_c is not None:
             time.sleep(max(0, read_s + SETTLE_S - time.monotonic()))
-            self._results["temperature"] = findings.temperature(feature, features, part.features())
+            last_c = part.temperature() or 0
+            self._results["temperature"] = findings.temperature(first_c, last_c, features)
 
     def _shine(self, part: Part) -> None:
         try:
@@ -112,11 +155,15 @@ class _Visit:
             frames = sum(info.shape[0] for info in recording.header.channels.values())
             self._results["triggers"] = "passed", f"{frames} frames, whole and on time"
             self._judge(recording)
+            self._prove(recording)
+            self._results["light order"] = self._light_order(part)
             for name in (name for name, light in self._lights.items() if light.laser):
                 if reason := self._why_not_fire(part):
                     self._results[f"light {name}"] = reason
                 else:
                     self._judge(self._take(part, [name]))
+            if self._camera.driver == "bobcat":
+                self._results["watermark"] = self._stream(part)
         except FrameError as fault:
             advice = fault.message.replace(", then run `swirbox doctor`", "")
             if fault.code == "frame_missing":
@@ -129,10 +176,46 @@ class _Visit:
                 raise
             self._blame(fault)
 
-    def _take(self, part: Part, lights: list[str]) -> LiveRecording:
-        on_us = {name: self._lights[name].on_us for name in lights}
+    def _take(self, part: Part, lights: list[str], divisor: int = 1) -> LiveRecording:
+        steps = {name: self._lights[name].on_us // GRID_US // divisor for name in lights}
+        on_us = {name: GRID_US * max(1, count) for name, count in steps.items()}
         plan = in_turn(self._profile, self._name, self._exposure_us, on_us, ROUNDS)
-        return record(part, plan, self._profile)
+        header = Header.of(plan, self._profile, "hardware", part.devices, self._calibration)
+        recording, began_s, times = LiveRecording(header), time.monotonic(), []
+        for slot, frame in part.run(plan):
+            recording.add(slot, frame)
+            arrived_us = round((time.monotonic() - began_s) * 1e6)
+            times.append([slot.channel, frame.id, slot.at_us, frame.timestamp_us, arrived_us])
+        keys = "channel", "id", "planned_us", "timestamp_us", "arrived_us"
+        self.notes["runs"].append([dict(zip(keys, row, strict=True)) for row in times])
+        return recording
+
+    def _prove(self, recording: LiveRecording) -> None:
+        result: Result = "skipped", "needs a calibration"
+        if self._calibration and self._calibration.to_reflectance:
+            result = "passed", "as in the calibration"
+        for fault in changed_cameras(recording, self._calibration):
+            result = "failed", fault.message
+        self._results["dark pattern"] = result
+
+    def _light_order(self, part: Part) -> Result:
+        leds = leds_of(self._profile, self._name)
+        if self._unlit or not self._is("ambient", "passed"):
+            return "skipped", "needs every light, and a dark box"
+        return wiring.light_order(self._take(part, leds, SOFTLY), self._profile)
+
+    def _stream(self, part: Part) -> Result:
+        """Darks, until a trial producer would have begun to mark them."""
+        dark, full_scale = dark_of(self._name), 2**self._camera.bits - 1
+        began_s = time.monotonic()
+        first = DarkPattern.of(self._take(part, []).raw(dark), self._exposure_us)
+        while True:
+            time.sleep(min(1, STREAM_S))
+            latest = self._take(part, []).raw(dark)[-1]
+            if fault := first.compare(latest, self._exposure_us, full_scale, full_scale):
+                return "failed", f"after {time.monotonic() - began_s:.0f} s, {fault[1]}"
+            if time.monotonic() > began_s + STREAM_S:
+                return "passed", f"none in {STREAM_S:.0f} s of streaming"
 
     def _judge(self, recording: LiveRecording) -> None:
         dark, limit = dark_levels(recording)[self._name], self._camera.max_dark
@@ -145,8 +228,12 @@ class _Visit:
             )
         self._results.setdefault("ambient", ("passed", level))
         dead = {error.device: error.message for error in dead_lights(recording, self._profile)}
+        self._unlit |= dead.keys()
+        levels = light_levels(recording)
         for name in self._lights.keys() & recording.header.channels.keys():
             result: Result = "passed", "raises its channel above the dark"
+            if name in levels:
+                result = findings.light_level(name, levels[name])
             if name in dead and dark < BLINDED:
                 result = "failed", f"{dead[name]} The profile has it on D{self._lights[name].pin}."
             elif dark > limit:
@@ -170,7 +257,7 @@ class _Visit:
         elif fault.code == "producer_missing":
             self._fail("producer", fault.message)
         else:
-            if fault.code in ("device_missing", "in_use"):
+            if fault.code in ("device_missing", "wrong_subnet", "in_use"):
                 self._results["producer"] = "passed", "loaded"
             self._fail("features" if fault.code == "bad_setting" else "present", fault.message)
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from acquisition.recording import drift
 from acquisition.recording.calibration import Calibration
 from acquisition.storage import calibrations
 from devices.profile import Profile
@@ -33,16 +34,22 @@ class Finding:
     detail: str  # of a failure, with its remedy; of a skipped check, why
 
 
-def temperature(feature: str, before: Mapping[str, str], after: Mapping[str, str]) -> Result:
-    first, last = float(before[feature]), float(after[feature])
+def temperature(first: float, last: float, features: Mapping[str, str]) -> Result:
     advice = "Give it some minutes to settle, and check its cooling and that its vents are free."
     if abs(last - first) > MAX_DRIFT_C:
         return "failed", f"the sensor went from {first:.1f} to {last:.1f} C. {advice}"
-    if "CoolingTargetTemperature" in after and after.get("CoolingMode") != "Off":
-        aim = float(after["CoolingTargetTemperature"])
+    if "CoolingTargetTemperature" in features and features.get("CoolingMode") != "Off":
+        aim = float(features["CoolingTargetTemperature"])
         if abs(last - aim) > MAX_OFF_TARGET_C:
             return "failed", f"the sensor is at {last:.1f} C, and should be at {aim:.1f}. {advice}"
     return "passed", f"steady at {last:.1f} C"
+
+
+def light_level(light: str, level: float) -> Result:
+    if advice := drift.advice({light: level}):
+        return "failed", advice
+    due = ": it is time to calibrate" if drift.due({light: level}) else ""
+    return "passed", f"gives {level:.0%} of its calibrated light{due}"
 
 
 def packet_size(camera: str, features: Mapping[str, str]) -> Result:
@@ -106,8 +113,12 @@ def calibration(
         found, passed_over = calibrations.newest(data_dir, profile, origin)
     except ValueError as error:
         return ("failed", str(error)), None
+    if found and not found.to_reflectance:
+        return ("skipped", f"{found.id} is of format 1: run `swirbox calibrate`"), found
     if found:
         return ("passed", "; ".join([f"{found.id} is in force", *passed_over])), found
     if passed_over:
         return ("failed", f"{passed_over[0]}. Run `swirbox calibrate`."), None
+    if origin == "simulated":
+        return ("skipped", "none is saved, and a simulated box comes with its own"), None
     return ("skipped", "there is none yet: run `swirbox calibrate`"), None

@@ -21,6 +21,7 @@ from acquisition.recording.calibration import (
 from acquisition.recording.dark import MARGIN, DarkPattern
 from acquisition.recording.drift import MIN_RIM, rim_signal
 from acquisition.recording.frames import LiveRecording
+from acquisition.recording.spectrum import THROUGH_NM
 from devices.camera import Pixels
 from devices.profile import Profile, Region
 from devices.sequence import Plan, dark_of
@@ -31,8 +32,7 @@ from swirbox.origin import Origin
 
 # Of the range above the dark, for a reflectance of 1. Skin and most fakes stay below 0.75.
 WHITE = 1.3
-# These lights shine through the finger, which passes up to twice as much as the target does.
-THROUGH_NM, WHITE_THROUGH = range(800, 1001), 0.7
+WHITE_THROUGH = 0.7  # a finger passes up to twice as much light as the target does
 BRIGHTEST = 0.8  # the target itself, while it is measured
 FRAMES, AT_ONCE = 16, 4  # of each light; few at once, as a camera has few buffers
 TRIES = 6

@@ -1,5 +1,6 @@
 """`swirbox doctor`, `features`, `calibrate` and `sequence`."""
 
+import json
 import sys
 from collections import Counter
 from contextlib import closing
@@ -9,9 +10,16 @@ from typing import Annotated
 
 import typer
 
-from api.commands.common import DATA_DIR, Config, Json, Simulate, print_json, settings_of
-
-DataDir = Annotated[Path | None, DATA_DIR]
+from api.commands.common import (
+    BoxSeed,
+    Config,
+    DataDir,
+    Json,
+    Simulate,
+    print_json,
+    settings_of,
+    store_of,
+)
 
 
 def doctor(
@@ -20,25 +28,30 @@ def doctor(
     laser: Annotated[
         bool, typer.Option("--laser", help="Fire the laser too, if the slot is covered.")
     ] = False,
+    report: Annotated[
+        Path | None, typer.Option(help="Save what a maintainer needs to know, as JSON.")
+    ] = None,
     data_dir: DataDir = None,
+    box_seed: BoxSeed = None,
     as_json: Json = False,
 ) -> None:
-    """Check the box from the cable up. Cover the slot first."""
-    from acquisition.bringup.doctor import examine
-    from api.bringup import borrowed
-    from devices.profile import load_profile
+    """Check the box from the cable up. Lay a bare finger on the slot first.
 
-    settings = settings_of(simulate, config, data_dir=data_dir)
-    profile = load_profile(settings.profile)
-    with borrowed(settings, profile) as make_rig:
-        findings = examine(
-            make_rig,
-            profile,
-            "simulated" if settings.simulate else "hardware",
-            settings.data_dir,
-            settings.sequences,
-            laser,
+    A camera behind a GenTL producer streams for 25 s, to meet a trial version's watermark.
+    """
+    from acquisition.bringup import doctor
+    from acquisition.bringup.report import report as particulars
+    from api.bringup import borrowed, origin_of
+    from devices.profile import load_profile
+    from swirbox.files import write_whole
+
+    settings = settings_of(simulate, config, data_dir=data_dir, box_seed=box_seed)
+    profile, origin = load_profile(settings.profile), origin_of(settings)
+    with borrowed(settings, profile, "bona_fide") as make_rig:
+        examination = doctor.examine(
+            make_rig, profile, origin, settings.data_dir, settings.sequences, laser
         )
+    findings = examination.findings
     counts = Counter(finding.status for finding in findings)
     if as_json:
         print_json({"ok": not counts["failed"], "checks": [asdict(f) for f in findings]})
@@ -47,14 +60,19 @@ def doctor(
             status = f.status.upper() if f.status == "failed" else f.status
             print(f"{status:8} {f.device:11} {f.check:15} {f.detail}")
         print(", ".join(f"{counts[s]} {s}" for s in ("passed", "failed", "skipped")))
+    if report:
+        write_whole(
+            report, json.dumps(particulars(examination, profile, origin), indent=1).encode()
+        )
     raise typer.Exit(bool(counts["failed"]))
 
 
 def features(
-    camera: Annotated[str, typer.Argument(help="Its name in the profile: visible or swir.")],
+    camera: Annotated[str, typer.Argument(help="Its name in the profile, such as swir.")],
     simulate: Simulate = False,
     config: Config = None,
     data_dir: DataDir = None,
+    box_seed: BoxSeed = None,
     as_json: Json = False,
 ) -> None:
     """List a camera's GenICam features with their values. Changes nothing."""
@@ -62,7 +80,7 @@ def features(
     from devices.part import Part
     from devices.profile import load_profile
 
-    settings = settings_of(simulate, config, data_dir=data_dir)
+    settings = settings_of(simulate, config, data_dir=data_dir, box_seed=box_seed)
     profile = load_profile(settings.profile)
     if camera not in profile.cameras:
         raise ValueError(f"there is no camera {camera!r}; the box has {', '.join(profile.cameras)}")
@@ -80,27 +98,24 @@ def calibrate(
     config: Config = None,
     reflectance: Annotated[float, typer.Option(help="The target's, from 0.1 to 1.")] = 0.5,
     data_dir: DataDir = None,
+    box_seed: BoxSeed = None,
     as_json: Json = False,
 ) -> None:
-    """Measure the box on a flat reference target that covers the slot."""
+    """Measure the box on a flat reference target. The laser fires once that covers the slot."""
+    from acquisition.bringup.report import summary
     from api import bringup
 
-    made = bringup.calibrate(settings_of(simulate, config, data_dir=data_dir), reflectance)
+    settings = settings_of(simulate, config, data_dir=data_dir, box_seed=box_seed)
+    with store_of(config, data_dir, create=True):
+        made = bringup.calibrate(settings, reflectance)
     if as_json:
-        cameras = {
-            name: {key: getattr(camera, key) for key in ("serial", "max_dark", "bad_pixels")}
-            | {"roi": camera.roi.model_dump()}
-            for name, camera in made.cameras.items()
-        }
-        on_us = {name: light.on_us for name, light in made.lights.items()}
-        print_json({"id": made.id, "origin": made.origin, "cameras": cameras, "on_us": on_us})
+        print_json(summary(made))
         return
     for name, c in made.cameras.items():
-        print(f"{name} ({c.serial}): {c.roi}, max_dark {c.max_dark:.3f}, {c.bad_pixels} bad pixels")
+        print(f"{name} ({c.serial}): {c.roi}, clips at {c.clip}, {c.bad_pixels} bad pixels")
     for name, light in made.lights.items():
-        print(
-            f"{name}: on for {light.on_us} us, corners at {light.flat.min() / light.flat.max():.0%}"
-        )
+        drift = "cannot be followed, as no rim shows" if light.rim is None else "is followed"
+        print(f"{name}: on for {light.on_us} us; its drift {drift}")
     print(f"Saved calibration {made.id} ({made.origin}). The service uses it from its next start.")
 
 

@@ -1,14 +1,22 @@
 """Every check fails for real, on the simulated box. A run is slow, so each has several faults."""
 
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
+from itertools import permutations
 
 import pytest
 
-from acquisition.bringup import doctor, findings
+from acquisition.bringup import doctor, findings, wiring
+from acquisition.capture.illumination import in_turn, leds_of
+from acquisition.recording.frames import LiveRecording
+from acquisition.recording.header import Header
+from acquisition.storage import calibrations
 from devices.profile import load_profile
+from simulators import calibrated
+from simulators.direct import render
 from simulators.faults import Fault
-from simulators.scene import Presentation
+from simulators.scene import FleetBox, Presentation
 from simulators.simulator import Simulator
 
 
@@ -22,6 +30,7 @@ def bench():
 def examine(bench, tmp_path, monkeypatch):
     """The box stays wired as the paper's, whatever the profile says."""
     monkeypatch.setattr(doctor, "SETTLE_S", 0)
+    monkeypatch.setattr(doctor, "STREAM_S", 0)
     bench.mend()
     bench.present(Presentation("target"))
 
@@ -30,7 +39,7 @@ def examine(bench, tmp_path, monkeypatch):
         profile = load_profile(tmp_path / "box.profile")
         make_rig = partial(bench.make_rig.func, profile, *bench.make_rig.args[1:])
         found = {"passed": {}, "failed": {}, "skipped": {}}
-        for f in doctor.examine(make_rig, profile, origin, tmp_path, **options):
+        for f in doctor.examine(make_rig, profile, origin, tmp_path, **options).findings:
             found[f.status][f"{f.device} {f.check}"] = f.detail
         return found.values()
 
@@ -41,14 +50,64 @@ def laser_frames(bench):
     return sum("laser_1310" in frame.lights for frame in bench.emitted()["swir"])
 
 
-def test_a_sound_box_passes_and_its_laser_fires_when_asked_and_covered(examine, bench):
+def test_a_sound_box_passes_and_its_laser_fires_when_asked_and_covered(examine, bench, tmp_path):
+    calibrations.save(tmp_path, calibrated.calibrate(FleetBox(load_profile())))
+    bench.present(Presentation())
     before = laser_frames(bench)
     passed, failed, skipped = examine(laser=True)
     assert not failed
     assert {f"{light} light" for light in load_profile().lights} <= passed.keys()
-    unmade = "visible mtu", "swir mtu", "computer socket buffers", "computer calibration"
+    unmade = "visible mtu", "swir mtu", "computer socket buffers"
     assert skipped.keys() == set(unmade)
+    assert passed["swir_1450 light"] == "gives 100% of its calibrated light"
     assert laser_frames(bench) == before + 2
+
+
+def test_what_has_changed_since_the_calibration_is_named(examine, bench, tmp_path):
+    calibrations.save(tmp_path, calibrated.calibrate(FleetBox(load_profile())))
+    bench.present(Presentation())
+    for fault in ("swir_1550", "dim"), ("swir_1200", "swapped_wires"), ("visible", "flipped"):
+        bench.inject(Fault(*fault), now=True)
+    _, failed, _ = examine()
+    assert "swir_1550 gives 75%" in failed["swir_1550 light"]
+    assert "swir_1200 looks like swir_1300, and swir_1300" in failed["swir light order"]
+    assert "flipped" in failed["visible dark pattern"]
+
+
+def test_a_watermark_that_sets_in_late_is_met(examine, bench, monkeypatch):
+    monkeypatch.setattr(doctor, "STREAM_S", 0.1)
+    compare = doctor.DarkPattern.compare
+
+    def then_marked(*args):
+        bench.inject(Fault("swir", "watermark"), now=True)
+        monkeypatch.setattr(doctor, "STREAM_S", 20)
+        return compare(*args)
+
+    monkeypatch.setattr(doctor.DarkPattern, "compare", then_marked)
+    _, failed, skipped = examine("cameras.visible = false")
+    assert failed.keys() == {"swir watermark"} and "aravis" in failed["swir watermark"]
+    assert "finger" in skipped["swir light order"]
+
+
+@pytest.mark.parametrize(
+    ("camera", "swapped"),
+    [
+        ("swir", ()),
+        ("swir", ("swir_1200", "swir_1300")),
+        ("swir", ("swir_1450", "swir_1550")),
+        ("visible", ("visible", "nir_940")),
+    ],
+)
+def test_a_finger_tells_swapped_lights_apart_on_an_uncalibrated_box(camera, swapped):
+    box = FleetBox(profile := load_profile(), 7)
+    on_us = dict.fromkeys(leds_of(profile, camera), 700)
+    plan, wires = in_turn(profile, camera, 4000, on_us, 2), dict(permutations(swapped, 2))
+    recording = LiveRecording(Header.of(plan, profile, "simulated", {}))
+    for slot, frame in render(plan, Presentation(seed=4), box):
+        recording.add(replace(slot, channel=wires.get(slot.channel, slot.channel)), frame)
+    status, detail = wiring.light_order(recording, profile)
+    assert status == ("failed" if swapped else "passed")
+    assert all(f"{name} looks like {other}" in detail for name, other in wires.items())
 
 
 def test_a_missing_camera_hides_nothing_else_and_an_open_slot_gets_no_laser(
@@ -115,7 +174,7 @@ def test_cameras_are_still_examined_without_the_controller(examine, bench):
 
 
 def test_a_drifting_sensor_has_not_settled():
-    status, detail = findings.temperature("T", {"T": "24.0"}, {"T": "23.2"})
+    status, detail = findings.temperature(24.0, 23.2, {})
     assert status == "failed" and "from 24.0 to 23.2" in detail
 
 
