@@ -8,17 +8,17 @@ from numpy.typing import NDArray
 
 from acquisition.recording.frames import Recording
 from acquisition.recording.header import ChannelInfo
-from pad.detector import Detector
 from pad.kinds import speckle
-from pad.sample import NoAnswer
+from pad.sample import Image
 from swirbox.errors import NotFound
 
 WHITE_PERCENTILE = 99.5
 TILE = 200, 600
 SPECKLE_FRAMES = 16
 SPECKLE_PATCH = 5
-SPECKLE_TOP = 0.35  # the same for every capture, so that two maps can be compared
+SPECKLE_TOP = 0.3  # the same for every capture, so that two maps can be compared
 SPOT = 0.15  # of the laser's brightest patch: in less light, the contrast is the sensor's noise
+HOT = 0.8  # of a heat map's range: from here on it has the scale's last colour
 ACCEPTED_TOP = 0.15  # of the colour scale, for a capture in which the model sees no attack
 
 
@@ -50,33 +50,26 @@ def contact_sheet(recording: Recording) -> bytes:
 
 
 def speckle_png(recording: Recording) -> bytes:
-    """From blue, where flowing blood blurs the pattern, to yellow. Black outside the spot."""
+    """From blue, where flowing blood stirs the pattern, to yellow. Black outside the spot."""
     if not (laser := recording.header.laser):
         raise NotFound("channel", "of a laser in this capture")
     frames = recording.corrected(laser, slice(SPECKLE_FRAMES))
     level = speckle.patch_means(frames.mean(axis=0), SPECKLE_PATCH)
-    # Of the mean frame, a long exposure: in a single one, flow blurs the pattern only a little.
-    contrast = speckle.standing_contrast(frames, SPECKLE_PATCH)
-    colours = _coloured(contrast / SPECKLE_TOP, cv2.COLORMAP_VIRIDIS)
+    # From frame to frame: over longer, a trembling hand blurs a dead material's pattern too.
+    moving = speckle.moving_contrast(frames, SPECKLE_PATCH)
+    colours = _coloured(np.maximum(1 - moving / SPECKLE_TOP, 0), cv2.COLORMAP_VIRIDIS)
     colours[level < max(SPOT * level.max(), speckle.FAINT)] = 0
     return _encoded(cv2.resize(colours, frames.shape[:0:-1]))
 
 
-def heatmap_png(recording: Recording, detector: Detector) -> bytes | None:
-    """Over the first channel that the model reads. None if it cannot say where."""
-    sample = recording.sample()
-    try:
-        sample.require(detector.model.needs)
-        evidence = detector.model.heatmap(detector.view(sample))
-    except NoAnswer:
-        return None
-    if evidence is None:
-        return None
-    grey = _stretched(sample.read(next(iter(detector.model.needs)))[0])
+def heatmap_png(recording: Recording, evidence: Image, channel: str, accepted: bool) -> bytes:
+    """A model's evidence of an attack, over that channel."""
+    grey = _stretched(recording.corrected(channel, slice(1))[0])
     heat = cv2.resize(np.nan_to_num(evidence).astype(np.float32), grey.shape[::-1])
     # Models share no unit, and every map has a highest place: only a refusal gets to yellow.
-    top = ACCEPTED_TOP if detector.assess(sample).score >= detector.card.threshold else 1.0
-    colours = _coloured(top * (heat - heat.min()) / (np.ptp(heat) or 1), cv2.COLORMAP_INFERNO)
+    top = ACCEPTED_TOP if accepted else 1.0
+    shares = np.minimum((heat - heat.min()) / (HOT * np.ptp(heat) or 1), 1)
+    colours = _coloured(top * shares, cv2.COLORMAP_INFERNO)
     return _encoded(cv2.addWeighted(colours, 0.7, cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), 0.3, 0))
 
 

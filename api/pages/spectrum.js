@@ -14,7 +14,10 @@ export function spectrumChart(bands) {
     ...points((band) => band.skin + 2 * band.skin_sd),
     ...points((band) => band.skin - 2 * band.skin_sd).reverse(),
   ];
-  const says = bands.map((b) => `${b.nm} nm: ${b.level.toFixed(2)}, skin ${b.skin.toFixed(2)}`);
+  const says = bands.map(
+    ({ nm, level, skin, illustrative }) =>
+      `${nm} nm: ${level.toFixed(2)}, skin ${skin.toFixed(2)}${illustrative ? " (illustrative)" : ""}`,
+  );
   return h(
     "svg.spectrum",
     { viewBox: "0 0 300 100", role: "img", "aria-label": says.join("; ") },
@@ -23,12 +26,13 @@ export function spectrumChart(bands) {
     h("polyline.level", { points: points((band) => band.level).join(" ") }),
     bands.map((band) => [
       h("circle.level", { cx: x(band), cy: y(band.level), r: 2.5 }),
-      h("text.tick", { x: x(band), y: 94 }, band.nm),
+      h("text.tick", { x: x(band), y: 94 }, band.nm, band.illustrative && "*"),
     ]),
     h("text", { x: 268, y: 94 }, "nm"),
     h("circle.level", { cx: 254, cy: 12, r: 2.5 }),
     h("text", { x: 263, y: 16 }, "this"),
     h("rect.skin", { x: 249, y: 24, width: 10, height: 6 }),
     h("text", { x: 263, y: 31 }, "skin"),
+    bands.some((band) => band.illustrative) && h("text", { x: 240, y: 46 }, "*illustrative"),
   );
 }
