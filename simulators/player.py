@@ -14,6 +14,7 @@ from simulators.controller import SimulatedController
 from simulators.footage import Footage
 from simulators.simulator import Simulator
 
+BASLER_TOP = 4095
 FLAT_OUT = 50  # the controller's clock; the drivers then set the pace
 
 
@@ -36,6 +37,9 @@ class Player:
             )
             self._box: Box = self._running.enter_context(closing(Box(self._simulator.make_rig)))
             self._box.tried.wait()
+            for fault in self._box.faults:
+                if fault.code == "bad_setting":  # no other try would help
+                    raise ValueError(f"the simulator cannot play this capture: {fault}")
             self._profile = profile
         self._simulator.play(footage)
         return self._box.run(plan)
@@ -55,22 +59,36 @@ def _profile_of(header: Header, paper: Profile) -> Profile:
     lit = {name: (info.camera, info.wavelength_nm or 1000) for name, info in header.lit.items()}
     if not lit.items() <= wiring.items():  # else the paper's, so that one box serves a session
         wiring = lit
-    if strangers := {info.camera for info in header.channels.values()} - paper.cameras.keys():
-        raise ValueError(f"the simulator has no camera called {' or '.join(sorted(strangers))}")
-    pins = [p for p in protocol.PINS if all(p != c.trigger_pin for c in paper.cameras.values())]
+    kinds = {camera: camera for camera, _ in wiring.values()} | {
+        info.camera: "swir" if info.camera == "swir" or info.full_scale > BASLER_TOP else "visible"
+        for info in header.channels.values()
+    }
+    if len(set(kinds.values())) < len(kinds):
+        cameras_had = " and ".join(kinds)
+        raise ValueError(
+            f"the simulator has one camera of 12 bits and one of 16, not {cameras_had}"
+        )
+    pins = iter(protocol.PINS)
     cap_us = protocol.HARD_CAP_US
     lights = {
         name: Light(
-            pin=pin, camera=camera, wavelength_nm=nm, on_us=cap_us, max_on_us=cap_us, max_duty=1
+            pin=next(pins),
+            camera=camera,
+            wavelength_nm=nm,
+            on_us=cap_us,
+            max_on_us=cap_us,
+            max_duty=1,
         )
-        for pin, (name, (camera, nm)) in zip(pins, wiring.items(), strict=False)
+        for name, (camera, nm) in wiring.items()
     }
     cameras = {}
-    for name, camera in paper.cameras.items():
+    for name in sorted(kinds):
+        camera = paper.cameras[kinds[name]]
         own = [info for info in header.channels.values() if info.camera == name]
         height, width = own[0].shape[1:] if own else (camera.height, camera.width)
         cameras[name] = camera.model_copy(
             update={
+                "trigger_pin": next(pins),
                 "width": width,
                 "height": height,
                 "roi": Region(x=0, y=0, width=width // 2, height=height // 2),  # no scene is shown

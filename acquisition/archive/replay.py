@@ -10,16 +10,16 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from sqlalchemy import select
 
-from acquisition.archive.exportfolder import ExportFolder, erasure_mark
-from acquisition.archive.jobs import recorded
-from acquisition.capturefile import CaptureFile
+from acquisition.archive.exportfolder import ExportFolder
+from acquisition.archive.marks import Erased
+from acquisition.capturefile import CaptureFile, Damaged
 from acquisition.recording.frames import LiveRecording
 from acquisition.recording.header import Header
 from acquisition.scoring.decision import Verdict
 from acquisition.scoring.models import Models
 from acquisition.storage.files import StoredFile, sha256
 from acquisition.storage.store import Store, row_of
-from acquisition.storage.tables import Capture, CaptureSession, Erasure, Pai, Replay, ReplayResult
+from acquisition.storage.tables import Capture, CaptureSession, Pai, Replay, ReplayResult
 from devices.camera import Frame, Pixels
 from devices.errors import DeviceError
 from devices.sequence import Slot
@@ -45,7 +45,7 @@ class RecordedCapture:
 
     def load(self) -> tuple[Header, Footage]:
         if sha256(self.path) != self.capture.sha256:
-            raise ValueError(f"the file of capture {self.capture.id} does not match its checksum")
+            raise Damaged("damaged", f"{self.path} is damaged: it does not match its checksum")
         file = CaptureFile(self.path)
         return file.header, {name: file.raw(name) for name in file.header.channels}
 
@@ -59,20 +59,19 @@ def stored(store: Store, session_id: str) -> list[RecordedCapture]:
 
 
 def exported(store: Store, folder: Path, session_id: str | None) -> list[RecordedCapture]:
-    """Without the captures of anyone whom the store knows to be erased."""
+    """Without the captures that the store knows to be erased."""
     export = ExportFolder(folder)
     rows = [row for row in export.captures() if session_id in (None, row.session_id)]
     if session_id and not rows:
         raise NotFound("session", f"{session_id} in this export")
     with store.reading() as db:
-        erased = set(db.scalars(select(Erasure.subject_sha256)))
+        erased = Erased(db)
     donors = {pai["id"]: pai["donor_id"] for pai in export.rows(Pai)}
     return [
         RecordedCapture(row, export.path(row.id))
         for row in rows
-        if erased.isdisjoint(
-            map(erasure_mark, filter(None, [row.subject_id, donors.get(row.pai_id)]))
-        )
+        if not erased.capture(row.id)
+        and not any(map(erased.subject, [row.subject_id, donors.get(row.pai_id)]))
     ]
 
 
@@ -115,11 +114,10 @@ def replay(
 
 
 def begin(store: Store, session_id: str | None, export: str | None, total: int) -> Replay:
-    with store.writing() as db:
+    """Its job, not yet stored."""
+    with store.reading() as db:
         stored_id = db.scalar(select(CaptureSession.id).filter_by(id=session_id))
-        db.add(row := Replay(session_id=stored_id, export=export, state="running", total=total))
-        row.station = store.station
-    return row
+    return Replay(session_id=stored_id, export=export, total=total)
 
 
 def keep(
@@ -134,16 +132,15 @@ def keep(
     """Replay, with each result stored as it comes."""
     ids = [original.capture.id for original in originals]
     strangers = {key for key in ids if row.export and not store.has_file(key)}
-    with recorded(store, row, track) as saving:
-        for result in replay(originals, player, models, pace, saving):
-            with store.writing() as db:
-                if not db.get(Replay, row.id):
-                    raise NotFound("replay", f"{row.id} any more: its subject was erased")
-                # Tied to the stored capture, so that it is erased with it.
-                result.capture_id = db.scalar(select(Capture.id).filter_by(id=result.source_id))
-                if result.capture_id or result.source_id in strangers:
-                    result.replay_id = row.id
-                    db.add(result)
+    for result in replay(originals, player, models, pace, track):
+        with store.writing() as db:
+            if not db.get(Replay, row.id):
+                raise NotFound("replay", f"{row.id} any more: its subject was erased")
+            # Tied to the stored capture, so that it is erased with it.
+            result.capture_id = db.scalar(select(Capture.id).filter_by(id=result.source_id))
+            if result.capture_id or result.source_id in strangers:
+                result.replay_id = row.id
+                db.add(result)
 
 
 def get(store: Store, replay_id: str) -> tuple[Replay, Sequence[ReplayResult]]:
@@ -161,6 +158,31 @@ def latest(store: Store, session_id: str | None, limit: int) -> Sequence[Replay]
 def as_dict(result: ReplayResult) -> dict[str, Any]:
     names = "source_id", "frames_equal", "decision_before", "decision_after"
     return {name: getattr(result, name) for name in names} | result.details
+
+
+def side_by_side(captures: Sequence[dict[str, Any]]) -> Iterator[str]:
+    """The lines of a table of these results, each as `as_dict` gives it."""
+    roles = {
+        f"{score['model']} {score['version']}": "deciding" if score["deciding"] else "shadow"
+        for capture in captures
+        for score in capture["scores_after"]
+    }
+    yield from (f"{role}: {model}" for model, role in roles.items())
+    rows = [["capture", "taken (UTC)", "label", "finger", "before", "after", "shadow", "frames"]]
+    for c in captures:
+        before, after = (
+            " ".join(filter(None, [c[f"decision_{when}"], c[f"reason_{when}"]]))
+            for when in ("before", "after")
+        )
+        shadows = ", ".join(shadow["decision"] for shadow in c["shadows"])
+        taken, label = c["captured_at"][:16].replace("T", " "), c["species"] or c["label"]
+        cells = c["source_id"], taken, label, c["finger"], before, after, shadows
+        rows.append([*(str(cell or "-") for cell in cells), c["problem"] or "equal"])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    changed = sum(c["decision_before"] != c["decision_after"] for c in captures)
+    simulated = sum(capture["simulated"] for capture in captures)
+    yield f"{len(captures)} captures ({simulated} simulated), {changed} decided otherwise"
 
 
 def _through_drivers(player: Player, header: Header, footage: Footage) -> LiveRecording:
@@ -194,6 +216,13 @@ def _result(
         decision_after=deciding.decision,
         details={
             "simulated": capture.simulated,
+            "captured_at": capture.created_at.isoformat(),
+            **{name: getattr(capture, name) for name in ("label", "species", "finger")},
+            "shadows": [
+                {"version": v.score.version, "decision": v.decision, "reason": v.reason}
+                for v in verdicts[1:]
+                if v.score
+            ],
             "reason_before": capture.reason,
             "reason_after": deciding.reason,
             "scores_before": [shown(score) for score in capture.scores],

@@ -1,13 +1,13 @@
 """Replaying a stored session or an export."""
 
 from contextlib import closing
+from datetime import datetime
 from typing import Self
 
 from fastapi import APIRouter, Response
 from pydantic import Field, model_validator
 
 from acquisition.archive import replay
-from acquisition.archive.jobs import Job
 from acquisition.archive.replay import Pace
 from acquisition.collection.fields import Text
 from acquisition.outcomes import Decision, Reason
@@ -35,8 +35,18 @@ class ReplayRequest(Strict):
         return self
 
 
+class Shadowed(View):
+    version: str
+    decision: Decision
+    reason: Reason | None
+
+
 class Replayed(View):
     source_id: str
+    captured_at: datetime | None = None  # these four, and `shadows`, are not known of an old replay
+    label: str | None = None
+    species: str | None = None
+    finger: int | None = None
     frames_equal: bool
     decision_before: Decision
     decision_after: Decision
@@ -44,6 +54,7 @@ class Replayed(View):
     reason_after: Reason | None
     scores_before: list[ScoreView]
     scores_after: list[ScoreView]
+    shadows: list[Shadowed] = Field([], description="What each shadow model would decide.")
     simulated: bool
     problem: str | None = Field(description="Why the frames are not equal.")
 
@@ -61,7 +72,6 @@ class ReplayView(ReplaySummary):
 @router.post("", status_code=202)
 def start_replay(service: TheService, body: ReplayRequest, response: Response) -> ReplayView:
     """It runs on a simulated box of its own, and stores no capture."""
-    service.jobs.require_room()
     if body.export:
         originals = replay.exported(
             service.store, export_folder(service, body.export), body.session_id
@@ -74,7 +84,7 @@ def start_replay(service: TheService, body: ReplayRequest, response: Response) -
         with closing(Player(body.pace == "flat_out")) as player:
             replay.keep(service.store, row, originals, player, service.models, body.pace, track)
 
-    service.jobs.start(Job("replay", row.total, row.id), work)
+    service.jobs.start(row, work)
     response.headers["Location"] = f"/replays/{row.id}"
     return _view(row, [])
 

@@ -12,6 +12,7 @@ from acquisition.archive import replay
 from acquisition.archive.exportfolder import ExportFolder
 from acquisition.scoring.models import Models
 from acquisition.storage.store import Store
+from devices.profile import profile_of
 from devices.sequence import Sequence, make_plan
 from simulators import SIMULATED_SKIN
 from simulators.player import Player
@@ -75,6 +76,7 @@ def test_a_session_comes_out_bit_for_bit_while_the_station_goes_on(served, recor
         assert (now["source_id"], now["frames_equal"]) == (was["id"], True)
         assert now["decision_before"] == now["decision_after"] == was["decision"]
         assert now["scores_after"] == now["scores_before"] == was["scores"]
+        assert (now["captured_at"], now["label"]) == (was["created_at"], was["label"])
     assert served.admin.get("/captures/counts").json()["total"] == counts["total"] + 1
 
 
@@ -100,6 +102,10 @@ def test_an_export_downloads_whole_and_replays_under_today_s_models(served, reco
     served.admin.put(model, json={"role": "deciding"})
     assert (now["decision_before"], now["reason_after"]) == ("bona_fide", "no_model")
     assert [score["deciding"] for score in now["scores_after"]] == [False]
+    assert [shadow["decision"] for shadow in now["shadows"]] == ["bona_fide"]
+    role, _, line, _ = replay.side_by_side([now])
+    assert role.startswith("shadow: ") and role.endswith(model.rpartition("/")[2])
+    assert line.split()[-5:] == ["bona_fide", "undecided", "no_model", "bona_fide", "equal"]
 
     assert served.admin.delete(url).status_code == 204
     assert served.admin.get(f"{url}/archive").json()["code"] == "not_available"
@@ -205,16 +211,22 @@ def test_a_replay_that_is_cancelled_or_cut_off_has_failed(tmp_path):
 
 
 def test_another_box_s_captures_replay_but_no_simulated_model_decides_them(tmp_path):
-    lights = tiny.PROFILE.lights | {"uv": tiny.PROFILE.lights["visible"]}
-    other = tiny.PROFILE.model_copy(update={"lights": lights})
+    side = tiny.PROFILE.cameras["visible"].model_dump() | {"width": 402, "trigger_pin": 12}
+    side |= {"range_nm": (400, 450), "sees": ()}
+    violet = {"pin": 11, "camera": "side", "on_us": 1000, "max_on_us": 1000}
+    changes = {"cameras": {"visible": False, "side": side}, "lights": {"violet_405": violet}}
+    other = profile_of(changes)
     channels = {
-        "uv": {"at_us": 0, "frames": 12, "period_us": 30_000},
-        "visible_dark": {"at_us": 400_000},
+        "violet_405": {"at_us": 0, "frames": 12, "period_us": 30_000},
+        "side_dark": {"at_us": 400_000},
+        "swir_dark": {"at_us": 0},
+        "swir_1300": {"at_us": 20_000},
     }
-    plan = make_plan("gone", Sequence(exposure_us={"visible": 5000}, channels=channels), other)
+    sequence = Sequence(exposure_us={"side": 5000, "swir": 4000}, channels=channels)
+    plan = make_plan("gone", sequence, other)
     with Store(tmp_path, create=True) as store:
-        models = Models(store)
-        models.assign(models.install(SIMULATED_SKIN.read_bytes()).version, "deciding")
+        with closing(Models(store)) as models:
+            models.install(SIMULATED_SKIN.read_bytes(), "deciding")
         session = tiny.person(store, "S001")
         tiny.capture(store, session, plan=tiny.PLANS["default"])
         store.files.path(tiny.capture(store, session).id).write_bytes(b"rot")
@@ -222,7 +234,7 @@ def test_another_box_s_captures_replay_but_no_simulated_model_decides_them(tmp_p
     done = swirbox("replay", session.id, "--data-dir", tmp_path, "--json", check=False)
     found = [(c["frames_equal"], c["reason_after"]) for c in json.loads(done.stdout)["captures"]]
     assert found == [(True, "simulated_model"), (False, "bad_capture"), (True, "simulated_model")]
-    assert done.returncode == 1
+    assert done.returncode == 1 and ".h5 is damaged" in done.stdout
 
 
 def test_one_wrong_bit_shows_and_the_recorded_pace_skips_a_long_pause(tmp_path, monkeypatch):
