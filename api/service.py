@@ -1,6 +1,7 @@
 """The one place where devices, simulators, store and models are wired together."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -10,6 +11,11 @@ from typing import TypeVar
 
 from acquisition.archive import retention
 from acquisition.archive.jobs import Jobs
+from acquisition.capture import watcher
+from acquisition.capture.rules import Rules
+from acquisition.capture.setup import Setup
+from acquisition.capture.signing import Signer
+from acquisition.capture.source import people
 from acquisition.capture.station import Station
 from acquisition.scoring.models import Models
 from acquisition.storage import calibrations
@@ -20,12 +26,15 @@ from devices.box import Box
 from devices.profile import Profile, load_profile
 from devices.rig import Rig
 from devices.sequence import load_plans
-from simulators import SIMULATED_SKIN
+from simulators import SIMULATED_SKIN, calibrated
 from simulators.scenario_runner import ScenarioRunner
+from simulators.scene import FleetBox
 from simulators.simulator import Simulator
 from swirbox.origin import Origin
 
 T = TypeVar("T")
+
+RECOVER_EVERY_S = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +45,7 @@ class Service:
     store: Store
     models: Models
     station: Station
+    signer: Signer
     simulator: Simulator | None
     runner: ScenarioRunner | None
     jobs: Jobs
@@ -65,35 +75,67 @@ def running(settings: Settings) -> Iterator[Service]:
         retention.enforced(store, settings.kiosk_retention_hours),
         chosen_box(profile, settings) as (make_rig, simulator),
         closing(Box(make_rig)) as box,
+        closing(_patiently(partial(_models, store, settings.simulate))) as models,
     ):
-        models = _patiently(partial(_models, store, settings.simulate))
         origin: Origin = "simulated" if simulator else "hardware"
-        if calibration := calibrations.in_force(store.root, profile, origin):
-            profile = calibration.profile(profile)
-            plans = {name: calibration.plan(plan, profile) for name, plan in plans.items()}
+        setup = Setup(box, origin, profile, plans)
+        setup.plan(settings.kiosk_sequence)  # a wrong name stops the start, not the first visitor
+        runner = ScenarioRunner(simulator, store, profile) if simulator else None
         station = Station(
-            box,
-            profile,
-            plans,
+            setup,
+            calibrated.in_force(store.root, FleetBox(profile, settings.box_seed))
+            if simulator
+            else calibrations.in_force(store.root, profile, origin),
             store,
             models,
-            origin,
+            runner.turn if runner else people,
+            Rules(
+                store,
+                settings.kiosk_sequence,
+                settings.kiosk_retention_hours,
+                settings.kiosk_captures_per_minute,
+            ),
             settings.model_timeout_s,
-            settings.kiosk_captures_per_minute,
-            calibration,
         )
-        if runner := ScenarioRunner(simulator, store, profile) if simulator else None:
-            station.stage = runner.turn
-        jobs = _patiently(partial(Jobs, store, station.capturing))
-        with closing(station), closing(jobs):
-            yield Service(settings, store, models, station, simulator, runner, jobs)
+        models.box = lambda: station.setup.header(station.setup.plan("default"))
+        signer = Signer(store.root, origin)
+        with (
+            _repeated(station.look, watcher.EVERY_S),
+            _repeated(station.recover, RECOVER_EVERY_S),
+            closing(_patiently(partial(Jobs, store, station.capturing))) as jobs,
+        ):
+            yield Service(settings, store, models, station, signer, simulator, runner, jobs)
 
 
 def _models(store: Store, simulate: bool) -> Models:
     models = Models(store)
     if simulate and not models.listing():
-        models.assign(models.install(SIMULATED_SKIN.read_bytes()).version, "deciding")
+        models.install(SIMULATED_SKIN.read_bytes(), "deciding")
     return models
+
+
+@contextmanager
+def _repeated(work: Callable[[], None], every_s: float) -> Iterator[None]:
+    stopped = threading.Event()
+
+    def repeat() -> None:
+        began_s, said = time.monotonic(), None
+        while not stopped.wait(max(0.001, began_s + every_s - time.monotonic())):
+            began_s = time.monotonic()
+            try:
+                work()
+                said = None
+            except Exception as error:  # it must go on, and must not flood the log
+                if said != (said := repr(error)):
+                    log.exception("%s failed", work.__qualname__)
+
+    thread = threading.Thread(target=repeat, name=work.__name__)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopped.set()
+        thread.join()
 
 
 def _patiently(step: Callable[[], T]) -> T:

@@ -25,7 +25,8 @@ class Settings(Strict):
     profile: FilePath | None = None  # laid over the paper's box
     sequences: DirectoryPath | None = None  # beside the built-in ones
     model_timeout_s: Annotated[float, Field(gt=0, le=60)] = 2.0  # after the last frame
-    kiosk_retention_hours: Annotated[float, Field(ge=0, le=1e6)] = 24  # 0 keeps no frames
+    kiosk_retention_hours: Annotated[float, Field(ge=0, le=1e6)] = 0  # 0 keeps no frames
+    kiosk_sequence: str = "default"
     kiosk_captures_per_minute: Annotated[int, Field(ge=1, le=1000)] = 30  # for each token
     scheduler: str | None = None  # a Dask cluster's address, for rescoring
 

@@ -13,14 +13,14 @@ import h5py
 import numpy as np
 import psutil
 
-from acquisition.capture.attempt import Attempt, Order
+from acquisition.capture.attempt import Attempt, Call, Order
 from acquisition.recording.frames import LiveRecording
-from acquisition.recording.header import Header
 from acquisition.storage.files import sha256, sync
 from api.service import Service, running
 from api.settings import Settings
 from devices.camera import Frame
 from devices.sequence import Plan, Slot
+from swirbox.client import verify
 from tests.serving import Served
 
 CAPTURES = 20
@@ -38,6 +38,25 @@ def latency(served: Served, sequence: str = "default", captures: int = CAPTURES)
     return (
         f"{median * 1e3:.0f} ms, {median / sequence_s:.2f} x the sequence's {sequence_s} s "
         f"(p95 {p95 / sequence_s:.2f} x)"
+    )
+
+
+def door(served: Served) -> str:
+    """From a still finger to the verified print: a kiosk's capture, beside a stored one."""
+    keys = served.anyone.get("/keys").json()
+    times_s: dict[str, list[float]] = {"kiosk": [], "operator": []}
+    for seed in range(CAPTURES):
+        served.present(seed=seed)
+        for role, taken_s in times_s.items():
+            client, order = served.new_client(role), {"print": "iso", "nonce": f"n{seed}"}
+            start = time.perf_counter()
+            answer = client.post("/capture", json=order).raise_for_status().json()
+            if verify(answer, keys, order["nonce"], origins=["simulated"]).print:
+                taken_s.append(time.perf_counter() - start)
+    (short, short_p95), (full, _) = (np.percentile(t, [50, 95]) * 1e3 for t in times_s.values())
+    return (
+        f"{short:.0f} ms (p95 {short_p95:.0f}; {len(times_s['kiosk'])} prints of {CAPTURES}); "
+        f"with the full sequence {full:.0f} ms; {full / short:.1f} x less"
     )
 
 
@@ -84,16 +103,17 @@ def over_http(folder: Path) -> None:
         print(f"ready after {time.perf_counter() - start:.1f} s")
         for sequence in "default", "no_laser":
             print(f"POST /capture, {sequence}: {latency(served, sequence)}")
+        print(f"a kiosk's signed print: {door(served)}")
         service = psutil.Process(served.process.pid)
         resident = sum(p.memory_info().rss for p in [service, *service.children()])
-        print(f"memory of all three processes: {resident / 1e6:.0f} MB")
+        print(f"memory of all processes: {resident / 1e6:.0f} MB")
         print(f"preview: {preview_rate(served):.1f} frames a second")
         with busy(served):
             print(f"beside exports, rescoring and two previews: {latency(served)}")
 
 
 def tail_s(service: Service) -> float:
-    box, plan = service.station.box, service.station.plans["default"]
+    box, plan = service.station.box, service.station.setup.plans["default"]
     run, last_s = box.run, 0.0
 
     def timed(running: Plan) -> Generator[tuple[Slot, Frame], None, None]:
@@ -103,15 +123,15 @@ def tail_s(service: Service) -> float:
             yield arrival
 
     box.run = timed
-    service.station.capture(Attempt(Order()))
+    service.station.capture(Attempt(Call(Order())))
     box.run = run
     return time.perf_counter() - last_s
 
 
 def plain_tail_s(service: Service, path: Path) -> float:
     """Capture, then write with h5py's gzip, then score. It is spared the checks and the row."""
-    station, plan = service.station, service.station.plans["default"]
-    recording = LiveRecording(Header.of(plan, station.profile, "simulated", {}))
+    station, plan = service.station, service.station.setup.plans["default"]
+    recording = LiveRecording(station.setup.header(plan))
     for arrival in station.box.run(plan):
         recording.add(*arrival)
     start = time.perf_counter()
@@ -120,7 +140,7 @@ def plain_tail_s(service: Service, path: Path) -> float:
             file.create_dataset(f"channels/{name}", data=recording.raw(name), compression="gzip")
     sync(path)
     sha256(path)
-    service.models.deciding.detector.assess(recording.sample())
+    service.models.judge(recording.sample(), simulated=True).verdict(True, 60)
     return time.perf_counter() - start
 
 

@@ -1,19 +1,17 @@
 """A scenario on the simulated slot: each call for a capture finds the next step's finger there."""
 
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 
 from acquisition.archive.replay import RecordedCapture
-from acquisition.capture.source import Source
+from acquisition.capture.attempt import Order
+from acquisition.capture.source import CaptureSpec
 from acquisition.collection import captures
 from acquisition.storage.outages import Unavailable
 from acquisition.storage.store import Store
 from devices.profile import Profile
 from simulators.faults import Schedule
-from simulators.player import recorded_plan
 from simulators.scenario import Scenario, ScenarioStep
 from simulators.scene import Presentation
 from simulators.simulator import Simulator
@@ -62,21 +60,23 @@ class ScenarioRunner:
         self.simulator.present(presentation)
 
     @contextmanager
-    def turn(self) -> Iterator[Source | None]:
-        """Around one capture, whatever its outcome."""
+    def turn(self, order: Order, spec: CaptureSpec) -> Iterator[CaptureSpec]:
+        """The station's source of fingers: entered around one capture, whatever its outcome."""
         run = self.run
         if not run or not (step := next(run.turns, None)):
-            yield None
+            yield spec
             return
         run.taken += 1
         try:
             for planned in step.faults:
                 self.simulator.inject(planned.as_fault())
             if step.capture_id:
-                yield self._lay_down(step.capture_id)
+                if order.given:
+                    raise Refusal("replayed", "a recorded finger is no sample: give no labels")
+                spec = self._lay_down(step.capture_id) or spec
             else:
                 self.simulator.present(step.presentation())
-                yield None
+            yield spec
         finally:
             self.simulator.play({})
             if step.faults:
@@ -84,7 +84,7 @@ class ScenarioRunner:
             if self.run is run:
                 self.simulator.present(EMPTY)
 
-    def _lay_down(self, capture_id: str) -> Source | None:
+    def _lay_down(self, capture_id: str) -> CaptureSpec | None:
         try:
             capture = captures.get(self._store, capture_id)
             header, footage = RecordedCapture(
@@ -94,7 +94,7 @@ class ScenarioRunner:
                 camera = self._profile.cameras.get(info.camera)
                 if not camera or (camera.height, camera.width) != info.shape[1:]:
                     raise ValueError(f"this box has no camera with frames like those of {name}")
-            plan = recorded_plan(header, self._profile)
+            plan = header.plan(self._profile)
         except NotFound:  # erased since the scenario was loaded: nobody comes
             return None
         except Unavailable:
@@ -103,5 +103,12 @@ class ScenarioRunner:
             raise Refusal("bad_scenario", f"capture {capture_id}: {error}") from None
         self.simulator.present(Presentation())  # for a look in a light that was not recorded
         self.simulator.play(footage)
-        header = replace(header, id=uuid.uuid4().hex, created_at=datetime.now(UTC), origin="replay")
-        return Source(capture.id, capture.simulated, capture.quality, plan, header)
+        # A recording shows no movement between two snapshots, so it fails the checks that it did.
+        return CaptureSpec(
+            plan,
+            replace(header, origin="replay"),
+            keep_frames=False,
+            simulated=capture.simulated,
+            source_id=capture.id,
+            quality=capture.quality,
+        )

@@ -1,12 +1,12 @@
 """From arriving frames to a durable capture."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from acquisition.capturefile import Writer
 from acquisition.collection.labels import Labels
@@ -17,7 +17,6 @@ from acquisition.storage.store import Store, full_disk_named
 from acquisition.storage.tables import Capture
 from devices.camera import Frame
 from devices.sequence import Slot
-from swirbox.errors import Refusal
 
 
 class Sink:
@@ -32,53 +31,55 @@ class Sink:
         self._background = background
         self._draft = store.files.draft(header.id)
         self._confirm = confirm
-        self._keep = confirm is not None
-        self._sealed: Future[dict[str, Any]]
+        self._sealing: list[Future[dict[str, Any] | None]] = []
 
     def receive(self, frames: Iterable[tuple[Slot, Frame]]) -> None:
-        if not self._keep:
+        if not self._confirm:
             for slot, frame in frames:
                 self.recording.add(slot, frame)
             return
         self._draft.touch(mode=0o600)
+        self._store.files.upload_early(self._header.id)
         with Writer(self._draft, self._header) as writer:
             for slot, frame in frames:
                 self.recording.add(slot, frame)
                 writer.add(slot, frame)
-        self._sealed = self._background.submit(self._seal)
+        self._sealing = [
+            self._background.submit(self._store.files.publish, self._header.id),
+            self._background.submit(self._checksums),
+        ]
 
-    def row(self, **columns: object) -> Capture:
-        """The capture's row, once its file is durable."""
+    row = dict
+
+    def commit(
+        self, labels: Labels, also: Callable[[Session], object] = bool, **columns: Any
+    ) -> Capture:
+        """Build and store the row, once the file is durable. `also` runs in its transaction."""
+        if isinstance(labels, dict):
+            labels, also, columns = also, bool, labels
         header = self._header
-        return Capture(
-            id=header.id,
-            created_at=header.created_at,
-            origin=header.origin,
-            simulated=header.origin == "simulated",
-            sequence=header.sequence_name,
-            channels={name: info.shape[0] for name, info in header.channels.items()},
-            calibration=header.calibration and header.calibration.id,
-            **(self._sealed.result() if self._keep else {"size_bytes": 0}),
-            **columns,
-        )
-
-    def commit(self, row: Capture, labels: Labels) -> Capture:
-        if row.kiosk and self._keep:
-            row.kiosk_frames_since = row.created_at
+        columns = {"simulated": header.origin == "simulated", "size_bytes": 0} | columns
+        for step in self._sealing:
+            columns |= step.result() or {}
         with self._store.writing() as db:
-            # Checked in this transaction, as the subject may have been erased since the start.
-            for column, value in labels.columns(db).items():
-                setattr(row, column, value)
-            key = {"token_id": row.token_id, "idempotency_key": row.idempotency_key}
-            if row.idempotency_key and db.scalar(select(Capture.id).filter_by(**key)):
-                raise Refusal("key_reused", "another station has answered this Idempotency-Key")
+            also(db)
+            row = Capture(
+                id=header.id,
+                created_at=header.created_at,
+                origin=header.origin,
+                sequence=header.sequence_name,
+                channels={name: info.shape[0] for name, info in header.channels.items()},
+                calibration=header.calibration and header.calibration.id,
+                # In this transaction, as the subject may have been erased since the start.
+                **labels.for_new_capture(db),
+                **columns,
+            )
             db.add(row)
             if self._confirm:
                 self._confirm(db)
         return row
 
-    def _seal(self) -> dict[str, Any]:
-        self._store.files.publish(self._header.id)
+    def _checksums(self) -> dict[str, Any]:
         digest = hashlib.sha256()
         crc = crc32(self._draft, digest.update)
         return {
@@ -92,7 +93,7 @@ class Sink:
 def open_sink(store: Store, header: Header, keep: bool = True) -> Iterator[Sink]:
     """Unless `keep`, no frame touches the disk."""
     changing = store.files.changing(header.id) if keep else nullcontext()
-    with full_disk_named(), changing as confirm, ThreadPoolExecutor(1) as background:
+    with full_disk_named(), changing as confirm, ThreadPoolExecutor(2) as background:
         sink = Sink(store, header, background, confirm)
         try:
             yield sink

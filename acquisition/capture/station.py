@@ -1,26 +1,30 @@
 """One box at work: waits for a finger, captures it, has it judged and stores it."""
 
-import math
 import threading
-from collections.abc import Callable, Generator, Iterator, Mapping
+import uuid
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from datetime import timedelta
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime
 
-from sqlalchemy import select
-
-from acquisition.capture import quality
-from acquisition.capture.attempt import Attempt
-from acquisition.capture.illumination import require_lit
+from acquisition.capture.answers import Answer, Repeats
+from acquisition.capture.attempt import Attempt, Call, Phase
+from acquisition.capture.events import Broadcast, Event, Failed, State, StateName, Stored
+from acquisition.capture.faults import Faults
+from acquisition.capture.inspection import changed_cameras
+from acquisition.capture.judging import Judging, Outcome
 from acquisition.capture.metrics import Metrics
 from acquisition.capture.presence import FingerDetector, Snapshot
-from acquisition.capture.sink import open_sink
-from acquisition.capture.source import Source
-from acquisition.capture.throttle import Throttle
+from acquisition.capture.quality import placement
+from acquisition.capture.rules import Rules
+from acquisition.capture.setup import Setup
+from acquisition.capture.sink import Sink, open_sink
+from acquisition.capture.source import CaptureSpec, Source
+from acquisition.capture.turns import Turns
 from acquisition.capture.watcher import SlotWatcher
 from acquisition.recording.calibration import Calibration
 from acquisition.recording.header import Header
-from acquisition.scoring.decision import PendingVerdict
 from acquisition.scoring.models import Models
 from acquisition.storage.outages import Unavailable
 from acquisition.storage.store import Store
@@ -28,138 +32,107 @@ from acquisition.storage.tables import Capture
 from devices.box import Box
 from devices.camera import Frame
 from devices.errors import DeviceError
-from devices.profile import Profile
-from devices.sequence import Plan, Slot
-from swirbox.errors import Conflict, DiskFull, Refusal
-from swirbox.origin import Origin
+from devices.sequence import Plan, Slot, narrow
+from swirbox.errors import Refusal
 
 
 class Station:
+    """Any thread may use it. Something must call `look` and `recover` over and over."""
+
     def __init__(
         self,
-        box: Box,
-        profile: Profile,
-        plans: Mapping[str, Plan],
+        bare: Setup,
+        calibration: Calibration | None,
         store: Store,
         models: Models,
-        origin: Origin,
+        source: Source,
+        rules: Rules,
         model_timeout_s: float,
-        kiosk_captures_per_minute: int,
-        calibration: Calibration | None,
     ) -> None:
-        self.box = box
-        self.profile = profile
-        self.plans = plans
-        self.origin = origin
-        self.calibration = calibration
-        self.watcher = SlotWatcher(FingerDetector(box, profile))
-        self.metrics = Metrics(box, store)
-        self.attempt: Attempt | None = None  # under way
-        self.ended: Attempt | None = None  # the last one that did
+        self.box, self.origin = bare.box, bare.origin
+        self.bare = bare  # without any calibration
+        self.setup = bare.calibrated(calibration)
+        self.rules = rules
+        self.turns = Turns()
+        self.events: Broadcast[Event] = Broadcast()
+        self.watcher = SlotWatcher(FingerDetector(self.box, self.setup.profile), self._wait_on)
+        self.faults = Faults(self.setup, store, models)
+        self.metrics = Metrics(self.box, store, self.faults)
         self.stopping = False
-        # Entered around each capture: on the simulator, it may lay a recording on the slot.
-        self.stage: Callable[[], AbstractContextManager[Source | None]] = nullcontext
         self._store = store
         self._models = models
+        self._source = source
         self._model_timeout_s = model_timeout_s
-        self._throttle = Throttle(kiosk_captures_per_minute)
-        channels = Header.of(plans["default"], profile, origin, {}).channels.values()
-        self._capture_bytes = sum(2 * math.prod(info.shape) for info in channels)
-        self._claim = threading.Lock()
-        self._shadows = ThreadPoolExecutor(1, "shadow")
+        self._repeats = Repeats(store, models)
+        self._announcing = threading.Lock()
+        self._state: State | None = None
+        self._announce()
 
-    def require_ready(self) -> None:
-        """Raise unless a capture could start, once the box is free."""
-        self.box.require_ready()
-        self._store.outages.require()
-        if (free := self._store.free_bytes()) < self._capture_bytes:
-            raise DiskFull(f"{free / 1e6:.0f} MB are left")
-
-    def capture(self, attempt: Attempt) -> Capture:
-        if first := self._first_result(attempt):
+    def capture(self, attempt: Attempt) -> Answer:
+        call = attempt.call
+        if first := self._repeats.first_answer(call):
             return first
-        plan = self._plan(attempt.order.sequence)
-        with self._store.reading() as db:
-            attempt.order.require_possible(db)
-        if attempt.kiosk:
-            self._throttle.require_room(attempt.token_id)
-        with self._claimed(attempt):
-            if first := self._first_result(attempt):  # it may have ended since the look above
+        sequence = self.setup.plan(self.rules.sequence_of(call)).name
+        self.rules.require_allowed(call)
+        with self._turn(attempt), self._reported(attempt):
+            if first := self._repeats.first_answer(call):  # it may have ended since the look above
                 return first
-            self.require_ready()
+            self.faults.require_ready()
             self._models.refresh()
-            if attempt.order.new_finger:
+            spec = self._spec(call, self.setup.plan(sequence))
+            if call.order.new_finger:
                 self.watcher.wait_for_removal(attempt)
-            with self.stage() as source:
-                if source:
-                    if attempt.order.given:
-                        raise Refusal("replayed", "a recorded finger is no sample: give no labels")
-                    plan, attempt.keep_frames = source.plan, False
+            with self._source(call.order, spec) as spec:
                 before = self.watcher.wait_for_finger(attempt)
-                if attempt.kiosk:
-                    self._throttle.count(attempt.token_id)
-                attempt.capture = capture = self._take(attempt, plan, before, source)
-        # Afterwards, so that they delay no answer; they read the file, so there must be one.
-        if attempt.keep_frames and (shadows := self._models.shadows):
-            self._shadows.submit(self._models.rescore, capture, shadows)
-        return capture
+                self.rules.admit_finger(call)
+                return self._take(
+                    attempt, self._narrowed(spec) if spec.only_needed else spec, before
+                )
 
-    def capturing(self) -> bool:
-        attempt = self.attempt
-        return attempt is not None and attempt.has_finger
+    def _spec(self, call: Call, plan: Plan) -> CaptureSpec:
+        header, keep_frames = self.setup.header(plan), self.rules.keeps_frames(call)
+        if call.order.print and not header.photo:
+            raise Refusal("no_photo", f"sequence {plan.name} takes no finger photo for a print")
+        return CaptureSpec(plan, header, keep_frames, self.origin == "simulated", not keep_frames)
 
-    def preview(self) -> Snapshot | None:
-        return self.watcher.preview(busy=lambda: self.attempt is not None)
+    def _narrowed(self, spec: CaptureSpec) -> CaptureSpec:
+        """Once the finger is there, as the models may have changed during the wait."""
+        needs = {spec.header.photo or next(iter(spec.header.channels)): 1, **self._models.needs}
+        plan = narrow(spec.plan, needs, self.setup.profile)
+        return replace(spec, plan=plan, header=self.setup.header(plan))
 
-    def stop(self) -> None:
-        """Finish the capture in hand, but wait for no finger. Safe in a signal handler."""
-        self.stopping = True
-        if attempt := self.attempt:
-            attempt.abandon()
-
-    def close(self) -> None:
-        self._shadows.shutdown(cancel_futures=True)
-
-    def _take(
-        self, attempt: Attempt, plan: Plan, before: Snapshot, source: Source | None
-    ) -> Capture:
-        attempt.phase, began_s = "capturing", attempt.elapsed_s
-        header = Header.of(plan, self.profile, self.origin, self.box.devices, self.calibration)
-        simulated = self.origin == "simulated"
-        if source:
-            header, simulated = source.header, source.simulated
-        with open_sink(self._store, header, attempt.keep_frames) as sink:
-            recording = sink.recording
-            pending = PendingVerdict(self._models.deciding, recording.sample(), simulated)
-            with closing(self._frames(attempt, plan)) as frames:
+    def _take(self, attempt: Attempt, spec: CaptureSpec, before: Snapshot) -> Answer:
+        self._enter(attempt, "capturing")
+        call, profile, began_s = attempt.call, self.setup.profile, attempt.elapsed_s
+        header = replace(spec.header, id=uuid.uuid4().hex, created_at=datetime.now(UTC))
+        with (
+            ThreadPoolExecutor(2) as pool,
+            open_sink(self._store, header, spec.keep_frames) as sink,
+        ):
+            judging = Judging(sink.recording, profile, self._models, spec.simulated, pool)
+            with closing(self._frames(attempt, spec.plan)) as frames:
                 sink.receive(frames)
-            attempt.phase = "storing"
-            require_lit(recording, self.profile)
-            failed = quality.check(recording, self.profile, before, self.watcher.snapshot(before))
-            if source:  # a recording shows no movement between two snapshots
-                failed = source.quality
-            verdict = pending.verdict(not failed, self._model_timeout_s)
-            if verdict.score:
-                verdict.score.deciding = True
-            row = sink.row(
-                quality=failed,
-                decision=verdict.decision,
-                reason=verdict.reason,
-                scores=[verdict.score] if verdict.score else [],
-                sequence_s=plan.duration_s,
-                kiosk=attempt.kiosk,
-                token_id=attempt.token_id,
-                idempotency_key=attempt.idempotency_key,
-                request_sha256=attempt.order.sha256,
-            )
-            row.simulated, row.source_id = simulated, source.id if source else None
-            if attempt.kiosk:
-                row.kiosk_frames_until = row.created_at + timedelta(hours=attempt.kiosk_hours)
-            row.total_s = attempt.elapsed_s
-            attempt.raise_if_cancelled()
-            capture = sink.commit(row, attempt.order)
+            self._enter(attempt, "storing")
+            quality = self._check(header, judging, before) if spec.quality is None else spec.quality
+            for fault in judging.inspection().faults:
+                raise fault
+            outcome = judging.outcome(quality, call.order.label, self._model_timeout_s)
+            capture = self._commit(sink, attempt, spec, outcome)
+        answer = Answer.of(capture, call.order, outcome.print)
+        self._repeats.hold(answer)
         self.metrics.stored(capture, attempt.elapsed_s - began_s)
-        return capture
+        self.events.send(Stored(call, capture.id, capture.decision, capture.reason))
+        self._models.shadow(capture, sink.recording.sample())
+        return answer
+
+    def _check(self, header: Header, judging: Judging, before: Snapshot) -> list[str]:
+        """The checks that fail. A last look shows a move, or a camera that changed meanwhile."""
+        after, inspection = self.watcher.snapshot(before), judging.inspection()
+        self.faults.inspected(header, inspection)
+        self.metrics.light_levels |= inspection.light_levels
+        for fault in inspection.faults or changed_cameras(after.recording, header.calibration):
+            raise fault
+        return placement(before, not after.still, self.setup.profile) + inspection.quality
 
     def _frames(self, attempt: Attempt, plan: Plan) -> Generator[tuple[Slot, Frame], None, None]:
         with closing(self.box.run(plan)) as frames:
@@ -167,36 +140,115 @@ class Station:
                 attempt.raise_if_cancelled()
                 yield arrival
 
-    def _plan(self, name: str) -> Plan:
-        if name not in self.plans:
-            message = f"there is no such sequence; the box has {', '.join(self.plans)}"
-            raise Refusal("unknown_sequence", message)
-        return self.plans[name]
+    def _commit(self, sink: Sink, attempt: Attempt, spec: CaptureSpec, outcome: Outcome) -> Capture:
+        call, verdict = attempt.call, outcome.verdict
+        attempt.raise_if_cancelled()
+        return sink.commit(
+            call.order,
+            lambda db: self.rules.settle(db, call, verdict.decision),
+            simulated=spec.simulated,
+            source_id=spec.source_id,
+            quality=outcome.quality,
+            light_levels=outcome.light_levels,
+            decision=verdict.decision,
+            reason=verdict.reason,
+            scores=[verdict.score] if verdict.score else [],
+            sequence_s=spec.plan.duration_s,
+            total_s=attempt.elapsed_s,
+            token_id=call.token_id,
+            idempotency_key=call.idempotency_key,
+            request_sha256=call.order.sha256,
+            kiosk=call.kiosk,
+            **self.rules.retention(call, sink.recording.header.created_at, spec.keep_frames),
+        )
 
     @contextmanager
-    def _claimed(self, attempt: Attempt) -> Iterator[None]:
-        if not self._claim.acquire(blocking=False):
-            raise Conflict("busy", "the box is taking another capture")
-        self.attempt = attempt
-        if self.stopping:
+    def borrowed(self) -> Iterator[Box]:
+        """The box, for other work than a capture."""
+        with self._turn(None):
+            self._announce()
+            yield self.box
+
+    def use(self, calibration: Calibration) -> None:
+        """Put a calibration in force, while the box is borrowed."""
+        self.setup = self.bare.calibrated(calibration)
+        self.watcher.detector = FingerDetector(self.box, self.setup.profile)
+        self.metrics.light_levels = {}
+        self.faults.test_again(self.setup)
+
+    def collecting(self, session_id: str) -> None:
+        """Keep kiosks off the box for now: the next finger is this session's."""
+        self.rules.note_session(session_id)
+
+    def capturing(self) -> bool:
+        attempt = self.turns.attempt
+        return attempt is not None and attempt.has_finger
+
+    def look(self) -> None:
+        """Take a picture if somebody is watching and nobody else is looking; tell of any change."""
+        if self.watcher.pictures.listeners and not (self.turns.attempt or self.turns.borrowed):
+            try:
+                self.watcher.snapshot()
+            except DeviceError as error:
+                self.faults.failed(error, self.setup)
+        self._announce()
+
+    def recover(self) -> None:
+        """Find out whether a fault is over."""
+        self._repeats.forget_old()
+        attempt = self.turns.attempt
+        if self.turns.borrowed or (attempt and (attempt.has_finger or not attempt.call.kiosk)):
+            return
+        self.faults.test_again(self.setup)
+        with suppress(Unavailable):
+            self._models.refresh()
+
+    def stop(self) -> None:
+        """Finish the capture in hand, but wait for no finger. Safe in a signal handler."""
+        self.stopping = True
+        if attempt := self.turns.attempt:
             attempt.abandon()
+
+    @contextmanager
+    def _turn(self, attempt: Attempt | None) -> Iterator[None]:
+        try:
+            with self.turns.taken(attempt):
+                if attempt and self.stopping:
+                    attempt.abandon()
+                yield
+        finally:
+            self._announce()
+
+    @contextmanager
+    def _reported(self, attempt: Attempt) -> Iterator[None]:
         try:
             yield
         except Exception as error:
             known = Refusal | DeviceError | Unavailable
-            attempt.failure = error.code if isinstance(error, known) else "internal_error"
-            self.metrics.failed(attempt.failure, error)
+            code = error.code if isinstance(error, known) else "internal_error"
+            self.faults.failed(error, self.setup)
+            self.metrics.failed(attempt, code, error)
+            self.events.send(Failed(attempt.call, code))
             raise
-        finally:
-            self.attempt, self.ended = None, attempt
-            self._claim.release()
 
-    def _first_result(self, attempt: Attempt) -> Capture | None:
-        if attempt.idempotency_key is None:
-            return None
-        key = {"token_id": attempt.token_id, "idempotency_key": attempt.idempotency_key}
-        with self._store.reading() as db:
-            first = db.scalar(select(Capture).filter_by(**key))
-        if first and first.request_sha256 != attempt.order.sha256:
-            raise Refusal("key_reused", "this Idempotency-Key was used for a different request")
-        return first
+    def _wait_on(self, attempt: Attempt, phase: Phase) -> None:
+        self.rules.require_allowed(attempt.call)
+        self._enter(attempt, phase)
+
+    def _enter(self, attempt: Attempt, phase: Phase) -> None:
+        attempt.phase = phase
+        self._announce()
+
+    def _announce(self) -> None:
+        with self._announcing:
+            attempt, fault = self.turns.attempt, next(self.faults.current(), None)
+            idle: StateName = "remove_finger" if self.watcher.last_finger_is_there else "ready"
+            if attempt and attempt.phase:
+                state = State(attempt.phase, attempt.call, fault)
+            else:
+                state = State(
+                    "busy" if self.turns.borrowed else "fault" if fault else idle, None, fault
+                )
+            if state != self._state:
+                self._state = state
+                self.events.send(state, keep=True)

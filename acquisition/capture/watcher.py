@@ -1,63 +1,66 @@
 """Watching the slot: for a finger to come or go, and for whoever wants to see it."""
 
-import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
-from acquisition.capture.attempt import Attempt
+import cv2
+
+from acquisition.capture.attempt import Attempt, Phase
+from acquisition.capture.events import Broadcast
 from acquisition.capture.presence import FingerDetector, Snapshot
-from devices.errors import DeviceError
 from swirbox.errors import Refusal
 
 EVERY_S = 0.06  # from one snapshot to the next
+SEEN_FOR_S = 1.0  # how long a snapshot is trusted
+WHITE = 0.7  # of full scale, in the preview
+TIMED_OUT = {
+    "remove_finger": ("no_finger", "the last capture's finger stayed on the slot"),
+    "waiting": ("no_finger", "no finger came onto the slot"),
+    "hold_still": ("not_still", "the finger did not keep still"),
+}
+
+Waiting = Callable[[Attempt, Phase], None]
 
 
 class SlotWatcher:
-    """Has no thread: the box looks, and its LED shines, only while somebody is asking."""
+    """The box looks, and its LED shines, only while somebody is asking."""
 
-    def __init__(self, detector: FingerDetector) -> None:
-        self.latest: Snapshot | None = None
-        self.used = False  # the slot has not been seen empty since the last capture
-        self._detector = detector
+    def __init__(self, detector: FingerDetector, waiting: Waiting) -> None:
+        """`waiting` hears of each look in vain, and may end the wait by raising."""
+        self.detector = detector
+        self.pictures: Broadcast[bytes] = Broadcast()  # each snapshot, as a JPEG
+        self._waiting = waiting
+        self._used = False  # the slot has not been seen empty since the last capture
         self._looked_s = 0.0
-        self._previewing = threading.Lock()
+
+    @property
+    def last_finger_is_there(self) -> bool:
+        return self._used and time.monotonic() < self._looked_s + SEEN_FOR_S
 
     def snapshot(self, since: Snapshot | None = None) -> Snapshot:
         self._looked_s = time.monotonic()
-        self.latest = snapshot = self._detector.snapshot(since)
-        self.used &= snapshot.present
+        snapshot = self.detector.snapshot(since)
+        self._used &= snapshot.present
+        if self.pictures.listeners:
+            grey = cv2.convertScaleAbs(snapshot.picture, alpha=255 / WHITE)
+            self.pictures.send(cv2.imencode(".jpg", grey)[1].tobytes())
         return snapshot
 
     def wait_for_removal(self, attempt: Attempt) -> None:
-        while self.used and self.snapshot().present:
-            attempt.phase = "remove_finger"
-            self._pause(attempt, "no_finger", "the last capture's finger stayed on the slot")
+        while self._used and self.snapshot().present:
+            self._pause(attempt, "remove_finger")
 
     def wait_for_finger(self, attempt: Attempt) -> Snapshot:
         snapshot = self.snapshot()
         while not (snapshot.present and snapshot.still):
-            attempt.phase = "hold_still" if snapshot.present else "waiting"
-            if snapshot.present:
-                self._pause(attempt, "not_still", "the finger did not keep still")
-            else:
-                self._pause(attempt, "no_finger", "no finger came onto the slot")
+            self._pause(attempt, "hold_still" if snapshot.present else "waiting")
             snapshot = self.snapshot(since=snapshot)
-        self.used = True
+        self._used = True
         return snapshot
 
-    def preview(self, busy: Callable[[], bool]) -> Snapshot | None:
-        """The newest picture. All viewers share one snapshot, and a waiting capture's serve too."""
-        with self._previewing, suppress(DeviceError):  # the box's state says what is wrong
-            if self.until_next_s <= 0 and not busy():
-                self.snapshot()
-        return self.latest
-
-    @property
-    def until_next_s(self) -> float:
-        return self._looked_s + EVERY_S - time.monotonic()
-
-    def _pause(self, attempt: Attempt, code: str, what: str) -> None:
-        if attempt.elapsed_s >= (timeout_s := attempt.order.timeout_s):
+    def _pause(self, attempt: Attempt, phase: Phase) -> None:
+        self._waiting(attempt, phase)
+        if attempt.elapsed_s >= (timeout_s := attempt.call.order.timeout_s):
+            code, what = TIMED_OUT[phase]
             raise Refusal(code, f"{what} (waited {timeout_s:g} s)")
-        attempt.raise_if_cancelled(max(0, self.until_next_s))
+        attempt.raise_if_cancelled(max(0, self._looked_s + EVERY_S - time.monotonic()))

@@ -28,9 +28,9 @@ def find(store: Store, secret: str) -> Token | None:
         return db.scalar(select(Token).filter_by(sha256=_hash(secret), revoked_at=None))
 
 
-def in_force(store: Store, token: Token) -> bool:
+def revoked(store: Store) -> set[str]:
     with store.reading() as db:
-        return db.scalar(select(Token.revoked_at).filter_by(id=token.id)) is None
+        return set(db.scalars(select(Token.id).where(Token.revoked_at.is_not(None))))
 
 
 def listing(store: Store) -> Sequence[Token]:

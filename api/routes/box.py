@@ -4,12 +4,11 @@ from fastapi import APIRouter
 from fastapi.responses import JSONResponse, PlainTextResponse
 from prometheus_client import generate_latest
 
+from acquisition.capture import lockouts
 from api.access import OPERATOR, TheService
 from api.problems import RETRY, problem
 from api.views import View
-from devices.errors import DeviceError
 from devices.sequence import Sequence
-from swirbox.errors import DiskFull
 from swirbox.origin import Origin
 
 router = APIRouter(tags=["box"])
@@ -31,10 +30,17 @@ class SequenceView(View):
     sequence: Sequence
 
 
+class LockoutView(View):
+    token_id: str
+    name: str
+    wait_s: int
+
+
 class BoxView(View):
     origin: Origin
     devices: dict[str, dict[str, str]]
     faults: list[FaultView]
+    lockouts: list[LockoutView]
     temperatures_c: dict[str, float]
     restarts: int
     counters: dict[str, dict[str, int]]
@@ -44,30 +50,35 @@ class BoxView(View):
 
 @router.get("/health", response_model=Health)
 def health(service: TheService) -> Health | JSONResponse:
-    """200 when a capture could start, else 503. Needs no token, so it gives no particulars."""
-    try:
-        service.station.require_ready()
-    except DeviceError as fault:
-        faults = service.station.box.faults or [fault]
-        detail = "; ".join(f"{fault.device}: {fault.code}" for fault in faults)
-        return problem(503, fault.code, detail, fault.device, RETRY)
-    except DiskFull as error:
-        return problem(503, error.code, "the data directory has no room", headers=RETRY)
-    return Health(origin=service.station.origin)
+    """200 while the station has no fault. Otherwise 503, with each fault."""
+    station = service.station
+    if not (faults := list(station.faults.current())):
+        return Health(origin=station.origin)
+    # A driver's message may name serial numbers and addresses, and this route needs no token.
+    private = {fault.device for fault in station.box.faults}
+    told = (f"{f.device}: {f.code if f.device in private else f.message}" for f in faults)
+    return problem(503, faults[0].code, "; ".join(told), faults[0].device, RETRY)
 
 
 @router.get("/box", dependencies=[OPERATOR])
-def box(service: TheService) -> BoxView:
+def read_box(service: TheService) -> BoxView:
+    """Its devices, each fault with the remedy, the kiosks that are locked out, and counts."""
     station = service.station
+    locked = lockouts.locked_out(service.store)
     return BoxView(
         origin=station.origin,
         devices=station.box.devices,
-        faults=[FaultView.model_validate(fault) for fault in station.box.faults],
+        faults=[FaultView.model_validate(fault) for fault in station.faults.current()],
+        lockouts=[
+            LockoutView(token_id=t.id, name=t.who, wait_s=lockouts.wait_s(t)) for t in locked
+        ],
         temperatures_c=station.box.temperatures_c,
         restarts=station.box.restarts,
         counters=station.metrics.counts(),
         free_bytes=service.store.free_bytes(),
-        sequences={name: SequenceView.model_validate(plan) for name, plan in station.plans.items()},
+        sequences={
+            name: SequenceView.model_validate(plan) for name, plan in station.setup.plans.items()
+        },
     )
 
 

@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import FileResponse, RedirectResponse
 from pydantic import Field
 
-from api.access import TheService
+from api.access import CHALLENGE, TheService
 from api.headers import LOCKED
 from api.signin import SignIn
 from api.views import View
@@ -61,7 +61,7 @@ async def sign_in(request: Request, body: Code) -> Redeemed:
     if token := offer and offer.redeem(body.code):
         return Redeemed(token=token)
     detail = "this link has been used or is too old: paste a token instead"
-    raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+    raise HTTPException(401, detail, CHALLENGE)
 
 
 @router.get("/", include_in_schema=False)

@@ -11,6 +11,7 @@ from acquisition.archive import replay
 from acquisition.collection.fields import Text
 from api.access import OPERATOR, TheService
 from api.limits import upload
+from api.openapi import takes
 from api.service import Service
 from api.views import View
 from simulators.faults import Fault, possible_faults
@@ -45,6 +46,7 @@ class SimulatorState(View):
     lights_on: list[str]
     faults: list[Fault]
     dead_lights: list[str]
+    broken: list[Fault] = Field(description="The faults that last until they are mended.")
     unplugged: list[str]
     scenario: ScenarioView | None
 
@@ -67,7 +69,8 @@ def runner_of(service: Service) -> Iterator[ScenarioRunner]:
 
 
 @router.get("/state")
-def state(service: TheService) -> SimulatorState:
+def simulator_state(service: TheService) -> SimulatorState:
+    """What lies on the slot, which lights are on, and what is broken."""
     with runner_of(service) as runner:
         return SimulatorState.model_validate(
             runner.simulator.state() | {"scenario": runner.run}, from_attributes=True
@@ -75,27 +78,29 @@ def state(service: TheService) -> SimulatorState:
 
 
 @router.get("/choices")
-def choices(service: TheService) -> Choices:
+def simulator_choices(service: TheService) -> Choices:
     """The species with their variations, and each device's faults."""
     with runner_of(service):
-        return Choices(species=dict(VARIATIONS), faults=possible_faults(service.station.profile))
+        return Choices(
+            species=dict(VARIATIONS), faults=possible_faults(service.station.bare.profile)
+        )
 
 
 @router.put("/presentation")
 def present(service: TheService, body: Presented) -> SimulatorState:
-    """Ends any scenario."""
+    """Lay a finger, an attack or nothing on the slot. This ends any scenario."""
     with runner_of(service) as runner:
         runner.present(body.presentation())
-    return state(service)
+    return simulator_state(service)
 
 
-@router.put("/presentation/ridges")
+@router.put("/presentation/ridges", openapi_extra=takes("A fingerprint image."))
 async def set_ridges(service: TheService, request: Request) -> SimulatorState:
     """The body is a fingerprint image, whose ridges go onto what lies on the slot."""
     with runner_of(service) as runner:
         image = await upload(request, MAX_PRINT_BYTES)
         await run_in_threadpool(runner.simulator.set_ridges, image)
-    return await run_in_threadpool(state, service)
+    return await run_in_threadpool(simulator_state, service)
 
 
 @router.put("/recording")
@@ -105,27 +110,28 @@ def put_recording(service: TheService, body: Recording) -> SimulatorState:
         originals = replay.stored(service.store, body.session_id)
         steps = [{"capture_id": original.capture.id} for original in originals]
         runner.load(Scenario.checked({"steps": steps, "loop": body.loop}, "the session"))
-    return state(service)
+    return simulator_state(service)
 
 
-@router.put("/scenario")
+@router.put("/scenario", openapi_extra=takes("A scenario file, in TOML."))
 async def put_scenario(service: TheService, request: Request) -> SimulatorState:
     """The body is a scenario file, in TOML. It starts from its first step."""
     with runner_of(service) as runner:
         scenario = await run_in_threadpool(parse_scenario, await request.body())
         await run_in_threadpool(runner.load, scenario)
-    return await run_in_threadpool(state, service)
+    return await run_in_threadpool(simulator_state, service)
 
 
 @router.post("/faults", status_code=202)
-def inject(service: TheService, body: FaultRequest) -> SimulatorState:
+def inject_fault(service: TheService, body: FaultRequest) -> SimulatorState:
+    """Break something. `/simulator/choices` lists each device's faults."""
     with runner_of(service) as runner:
         runner.simulator.inject(body.as_fault(), body.now)
-    return state(service)
+    return simulator_state(service)
 
 
 @router.delete("/faults", status_code=204)
-def mend(service: TheService) -> None:
+def mend_faults(service: TheService) -> None:
     """Mend everything and plug it back in."""
     with runner_of(service) as runner:
         runner.simulator.mend()

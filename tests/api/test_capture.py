@@ -1,3 +1,4 @@
+import base64
 import io
 import json
 import stat
@@ -10,6 +11,9 @@ import httpx
 import numpy as np
 import pytest
 
+from acquisition.storage import tokens
+from acquisition.storage.store import Store
+from swirbox.client import NotVerified, verify
 from tests.serving import swirbox, until
 
 SHAPES = {
@@ -40,7 +44,7 @@ def test_the_printed_curl_line_takes_a_capture(served, need):
     (line,) = [line for line in served.welcome.splitlines() if "curl" in line]
     answer = json.loads(subprocess.check_output(f"{line} -s --noproxy '*'", shell=True))
     assert (answer["decision"], answer["origin"]) == ("bona_fide", "simulated")
-    assert answer["timing"]["total_s"] > answer["timing"]["sequence_s"] == 1.05
+    assert answer["timing"]["total_s"] > answer["timing"]["sequence_s"] == 1.0604
     (score,) = answer["scores"]
     assert score["model"] == "skin" and score["score"] >= score["threshold"]
     assert score["version"] == served.admin.get("/models").json()["items"][0]["id"]
@@ -51,10 +55,10 @@ def test_plain_h5py_reads_the_file_and_the_pictures_agree(served):
     url = f"/captures/{capture_id}"
     with h5py.File(io.BytesIO(served.operator.get(f"{url}/file").content)) as file:
         channels = file["channels"]
-        assert file.attrs["format_version"] == 1
+        assert file.attrs["format_version"] == 2
         assert {name: c.shape for name, c in channels.items()} == SHAPES
         assert {c.dtype for c in channels.values()} == {np.dtype("uint16")}
-        assert np.diff(channels["laser_1310"].attrs["timestamps_us"]) == pytest.approx(10_000)
+        assert np.diff(channels["laser_1310"].attrs["timestamps_us"]) == pytest.approx(10_100)
         assert json.loads(file.attrs["devices"]).keys() == {"controller", "visible", "swir"}
         frame = channels["laser_1310"][7]
         level = {n: c[0, 100:150, 100:200].mean() for n, c in channels.items()}
@@ -79,10 +83,53 @@ def test_only_the_service_user_can_read_what_is_stored(served):
     assert swirbox("verify", "--data-dir", served.data_dir).returncode == 0
 
 
-@pytest.mark.parametrize("species", ["fakefinger/playdoh", "overlay_opaque/silicone"])
-def test_an_attack_is_called_one(served, species):
-    served.present(species)
-    assert served.capture()["decision"] == "attack"
+def test_a_kiosk_gets_a_signed_print_from_a_short_capture_that_is_not_stored(served):
+    files, keys = stored(served), served.anyone.get("/keys").json()
+    call = {"json": {"print": "png", "nonce": "door-1"}, "headers": {"Idempotency-Key": "visit"}}
+    answer, again = (served.kiosk.post("/capture", **call).json() for _ in range(2))
+    first, repeat = (verify(a, keys, "door-1", origins=["simulated"]) for a in (answer, again))
+    assert first == repeat and (first.id, first.decision) == (answer["id"], "bona_fide")
+    assert first.model == served.admin.get("/models").json()["items"][0]["id"]
+    picture = cv2.imdecode(np.frombuffer(first.print, np.uint8), cv2.IMREAD_UNCHANGED)
+    assert picture.ndim == 2 and picture.min() < 60 and picture.max() == 255
+    with pytest.raises(NotVerified, match="origin is simulated"):
+        verify(answer, keys, "door-1")
+    call["json"]["nonce"] = "door-2"  # or an old finger would open the door again
+    assert served.kiosk.post("/capture", **call).json()["code"] == "key_reused"
+
+    row = served.operator.get(f"/captures/{first.id}").json()
+    assert (stored(served), row["sha256"]) == (files, None)
+    assert row["channels"]["laser_1310"] < 100 and row["timing"]["sequence_s"] < 0.4
+    assert served.kiosk.post("/capture").json()["print"] is None
+
+
+def test_three_attacks_lock_a_kiosk_out_until_an_operator_clears_it(served):
+    kiosk, answers = served.new_client("kiosk"), []
+    for kind in "fakefinger/playdoh", "overlay_opaque/silicone", "bona_fide", "fakefinger/playdoh":
+        served.present(kind)
+        answer = kiosk.post("/capture", json={"print": "iso"}).json()
+        answers.append(
+            (answer["decision"], answer["print"] and base64.b64decode(answer["print"])[:4])
+        )
+    assert answers == [
+        ("attack", None),
+        ("attack", None),
+        ("bona_fide", b"FIR\0"),
+        ("attack", None),
+    ]
+    refused = kiosk.post("/capture")
+    assert refused.status_code == 429 and 0 < int(refused.headers["Retry-After"]) <= 30
+    assert "swirbox_kiosks_locked_out 1.0" in served.operator.get("/metrics").text
+    (lockout,) = served.operator.get("/box").json()["lockouts"]
+    served.present("none")
+    assert served.kiosk.post("/capture", json={"timeout_s": 0}).json()["code"] == "no_finger"
+    served.operator.delete(f"/tokens/{lockout['token_id']}/lockout").raise_for_status()
+    assert kiosk.post("/capture", json={"timeout_s": 0}).json()["code"] == "no_finger"
+
+
+def test_a_kiosk_cannot_choose_a_sequence_or_give_labels(served):
+    for body in {"sequence": "no_laser"}, {"finger": 2}:
+        assert served.kiosk.post("/capture", json=body).status_code == 403
 
 
 @pytest.mark.parametrize(
@@ -97,8 +144,9 @@ def test_an_attack_is_called_one(served, species):
 )
 def test_a_bad_capture_is_undecided_and_gets_advice(served, how, code):
     served.present(**how)
-    answer = served.capture()
+    answer = served.capture(sequence="default" if code == "moved" else "no_laser", print="png")
     assert (answer["decision"], answer["reason"]) == ("undecided", "bad_capture")
+    assert answer["print"] is None
     assert code in [check["code"] for check in answer["quality"]]
 
 
@@ -124,20 +172,64 @@ def test_it_waits_for_the_finger_and_turns_a_second_caller_away(served, pool):
     served.present("none")
     first = pool.submit(served.kiosk.post, "/capture", json={"timeout_s": 30})
     in_phase(served, "waiting")
-    second = served.operator.post("/capture")
+    second = served.new_client("kiosk").post("/capture")
     assert (second.status_code, second.json()["code"]) == (409, "busy")
     assert served.anyone.get("/health").is_success
     served.present()
     assert first.result().json()["decision"] == "bona_fide"
 
 
+def test_a_kiosk_yields_to_an_operator_and_takes_no_finger_during_a_collection(served, pool):
+    def waiting(client, **body):
+        call = pool.submit(client.post, "/capture", json={"timeout_s": 60} | body)
+        in_phase(served, "waiting")
+        return call
+
+    served.present("none")
+    failures = served.operator.get("/box").json()["counters"]["failures"]
+    kiosk = waiting(served.kiosk)
+    assert served.operator.post("/capture", json={"timeout_s": 0}).json()["code"] == "no_finger"
+    assert kiosk.result().json()["code"] == "busy"
+    served.kiosk.post("/capture", json={"timeout_s": 0})
+    failures["no_finger"] = failures.get("no_finger", 0) + 1  # the operator's alone
+    assert served.operator.get("/box").json()["counters"]["failures"] == failures
+
+    subject = {"code": "S1", "consent": {"form": "v1", "given_on": "2020-01-02"}}
+    subject_id = served.operator.post("/subjects", json=subject).json()["id"]
+    kiosk = waiting(served.kiosk)
+    session_id = served.operator.post("/sessions", json={"subject_id": subject_id}).json()["id"]
+    assert "collection" in kiosk.result().json()["detail"]
+    assert served.kiosk.post("/capture").json()["code"] == "busy"
+
+    labelled = waiting(served.operator, session_id=session_id, label="bona_fide", nonce="n")
+    assert served.operator.get("/capture").json()["session_id"] == session_id
+    assert served.operator.delete("/capture?nonce=another").status_code == 404
+    served.operator.post(f"/sessions/{session_id}/end").raise_for_status()
+    served.present()
+    assert labelled.result().json()["code"] == "session_ended"
+    assert served.kiosk.post("/capture").is_success
+
+
+@pytest.mark.parametrize(("kind", "phase"), [("none", "waiting"), ("bona_fide", "capturing")])
+def test_a_call_whose_token_is_revoked_gets_no_finger_accepted(served, pool, kind, phase):
+    client, before = served.new_client("operator"), stored(served)
+    token_id = client.get("/tokens/me").json()["id"]
+    served.present(kind)
+    with Store(served.data_dir) as store:  # as the command does it, behind the service's back
+        call = pool.submit(client.post, "/capture", json={"timeout_s": 600})
+        in_phase(served, phase)
+        tokens.revoke(store, token_id)
+    assert (call.result().status_code, stored(served)) == (401, before)
+
+
 @pytest.mark.parametrize(("kind", "phase"), [("none", "waiting"), ("bona_fide", "capturing")])
 def test_a_cancelled_capture_leaves_nothing(served, pool, kind, phase):
     before = stored(served)
     served.present(kind)
-    call = pool.submit(served.kiosk.post, "/capture", json={"timeout_s": 30})
+    client = served.kiosk if phase == "waiting" else served.operator  # whose sequence is long
+    call = pool.submit(client.post, "/capture", json={"timeout_s": 30})
     in_phase(served, phase)
-    assert served.kiosk.delete("/capture").status_code == 202
+    assert client.delete("/capture").status_code == 202
     assert call.result().json()["code"] == "cancelled"
     assert stored(served) == before
     assert served.admin.get("/simulator/state").json()["lights_on"] == []
@@ -154,24 +246,26 @@ def test_a_caller_who_hangs_up_does_not_get_the_next_person_s_finger(served):
 
 def test_a_repeated_idempotency_key_returns_the_first_result(served):
     def call(client, **body):
-        body = {"sequence": "no_laser"} | body
-        return client.post("/capture", json=body, headers={"Idempotency-Key": "k1"})
+        answer = client.post("/capture", json=body, headers={"Idempotency-Key": "k1"})
+        return answer.json() | {"signed": None}  # no two signatures are alike
 
-    first = call(served.operator)
+    first = call(served.operator, print="png")
     files = stored(served)
     served.present("none")
-    again = call(served.operator)
-    assert (again.status_code, again.json(), stored(served)) == (201, first.json(), files)
-    assert call(served.operator, sequence="default").json()["code"] == "key_reused"
-    assert call(served.kiosk, timeout_s=0).json()["code"] == "no_finger"  # a key is its token's
+    assert first["print"] and (call(served.operator, print="png"), stored(served)) == (first, files)
+    assert call(served.operator, print="png", sequence="no_laser")["code"] == "key_reused"
+    assert call(served.kiosk, timeout_s=0)["code"] == "no_finger"  # a key is its token's
 
 
 def test_a_kiosk_sees_only_its_own_capture_and_no_scores(served, pool):
     other = served.new_client("kiosk")
-    call = pool.submit(served.kiosk.post, "/capture")
-    in_phase(served, "capturing")
+    served.present("none")
+    call = pool.submit(served.kiosk.post, "/capture", json={"timeout_s": 60})
+    in_phase(served, "waiting")
     assert other.get("/capture").status_code == other.delete("/capture").status_code == 404
+    served.present()
     answer = call.result().json()
+    del answer["signed"], answer["print"]
     assert answer.keys() == {"id", "created_at", "decision", "reason", "origin", "timing"}
     url = f"/captures/{answer['id']}"
     assert served.kiosk.get(url).json() == answer
@@ -185,7 +279,7 @@ def test_pages_hold_every_capture_once_newest_first(served):
     ids, query = [], {"limit": 2}
     while query.get("after", True):
         page = served.operator.get("/captures", params=query).json()
-        ids += [item["id"] for item in page["items"]]
+        ids += [item["id"] for item in page["items"] if item["sha256"]]
         query["after"] = page["next"]
     assert ids[:3] == newest
     assert sorted(f"{name}.h5" for name in ids) == stored(served)

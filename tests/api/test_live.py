@@ -2,11 +2,14 @@
 
 import json
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from itertools import islice
 
 import cv2
 import numpy as np
+import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -20,6 +23,7 @@ FRONTEND = "https://door.example"
 def module_service(tmp_path_factory):
     folder = tmp_path_factory.mktemp("station")
     settings = f"simulate = true\nkiosk_captures_per_minute = 2\nallowed_origins = ['{FRONTEND}']"
+    settings += "\nkiosk_sequence = 'no_laser'\nkiosk_retention_hours = 1"
     (folder / "station.toml").write_text(settings)
     with Served(folder / "data", "--config", folder / "station.toml") as service:
         yield service
@@ -104,9 +108,63 @@ def test_events_follow_a_capture_and_a_kiosk_gets_only_its_own(served):
 def test_a_stream_ends_when_its_token_is_revoked(served):
     client = served.new_client("operator")
     token_id = client.get("/tokens/me").json()["id"]
-    with client.stream("GET", "/preview") as response:
+    with client.stream("GET", "/preview") as preview, client.stream("GET", "/events") as news:
+        lines = news.iter_lines()
+        until(lambda: next(lines).startswith(":"))  # the heartbeat
         served.admin.delete(f"/tokens/{token_id}")
-        assert len(list(islice(pictures(response), 500))) < 500
+        assert len(list(islice(pictures(preview), 500))) < 500
+        assert len(list(islice(lines, 100))) < 100
+
+
+def test_many_previews_share_one_picture_and_cost_no_threads(served):
+    service = psutil.Process(served.process.pid)
+    with ExitStack() as viewers:
+
+        def watch():
+            stream = pictures(viewers.enter_context(served.operator.stream("GET", "/preview")))
+            return next(stream), stream
+
+        streams = [watch()]
+        threads, resident = service.num_threads(), service.memory_info().rss
+        streams += [watch() for _ in range(30)]
+        assert service.num_threads() < threads + 10
+        assert service.memory_info().rss < resident + 30e6
+
+
+def test_a_dead_light_is_a_fault_with_its_remedy_until_it_is_mended(served):
+    served.admin.post("/simulator/faults", json={"device": "swir_1450", "fault": "dead"})
+    assert served.operator.post("/capture", json=SHORT).json()["code"] == "light_dead"
+    health = served.anyone.get("/health")
+    assert (health.status_code, health.json()["device"]) == (503, "swir_1450")
+    (fault,) = served.operator.get("/box").json()["faults"]
+    assert "wiring" in fault["message"] and fault["message"] in health.json()["detail"]
+    assert "swirbox_ready 0.0" in served.operator.get("/metrics").text
+    served.present("none")
+    served.admin.delete("/simulator/faults")
+    served.ready()
+
+
+def test_a_dead_laser_is_tried_again_only_on_a_covered_slot(served):
+    served.admin.post("/simulator/faults", json={"device": "laser_1310", "fault": "dead"})
+    assert served.operator.post("/capture").json()["code"] == "light_dead"
+    served.present("none")
+    served.admin.delete("/simulator/faults")
+    time.sleep(2.5)  # two tests of the lights
+    assert served.anyone.get("/health").json()["device"] == "laser_1310"
+    served.present()
+    served.ready()
+
+
+def test_a_disk_that_refuses_a_capture_is_a_fault_until_it_has_room(served):
+    service, unlimited = psutil.Process(served.process.pid), psutil.RLIM_INFINITY
+    service.rlimit(psutil.RLIMIT_FSIZE, (3 << 20, unlimited))  # as a quota, with space to spare
+    try:
+        assert served.operator.post("/capture").json()["code"] == "disk_full"
+        assert "Free some space" in served.anyone.get("/health").json()["detail"]
+        assert served.operator.get("/box").json()["faults"][0]["device"] == "disk"
+    finally:
+        service.rlimit(psutil.RLIMIT_FSIZE, (unlimited, unlimited))
+    served.ready()
 
 
 def test_one_finger_left_on_the_slot_is_one_attempt(served):
@@ -127,13 +185,15 @@ def test_each_kiosk_token_has_only_so_many_attempts(served):
     for _ in range(3):  # waiting in vain is no attempt
         assert kiosk.post("/capture", json={"timeout_s": 0}).json()["code"] == "no_finger"
     served.present()
-    assert kiosk.post("/capture", json=SHORT, headers=key).is_success
-    assert kiosk.post("/capture", json=SHORT).is_success
-    refused = kiosk.post("/capture", json=SHORT)
+    assert kiosk.post("/capture", headers=key).is_success
+    assert kiosk.post("/capture").is_success
+    refused = kiosk.post("/capture")
     assert (refused.status_code, refused.json()["code"]) == (429, "rate_limited")
     assert 0 < int(refused.headers["Retry-After"]) <= 60
-    assert kiosk.post("/capture", json=SHORT, headers=key).is_success
-    assert served.new_client("kiosk").post("/capture", json=SHORT).is_success
+    assert kiosk.post("/capture", headers=key).is_success
+    taken = served.new_client("kiosk").post("/capture").json()
+    row = served.operator.get(f"/captures/{taken['id']}").json()
+    assert row["sequence"] == "no_laser" and row["sha256"]  # as this station's settings say
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,45 @@
+"""All that is worked out from a capture's frames. It starts with the first of them."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+
+from acquisition.capture.inspection import inspect
+from acquisition.collection.labels import Label
+from acquisition.recording.frames import LiveRecording
+from acquisition.scoring.decision import Verdict
+from acquisition.scoring.models import Models
+from devices.profile import Profile
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    quality: list[str]  # the codes of the checks that failed
+    light_levels: dict[str, float]
+    print: None
+
+
+class Judging:
+    def __init__(
+        self,
+        recording: LiveRecording,
+        profile: Profile,
+        models: Models,
+        simulated: bool,
+        pool: Executor,
+    ) -> None:
+        self._print = None
+        self.inspection = pool.submit(inspect, recording, profile).result
+        self._verdict = models.judge(recording.sample(), simulated)
+
+    def outcome(self, quality: list[str], label: Label | None, timeout_s: float) -> Outcome:
+        verdict = self._verdict.verdict(not quality, timeout_s)
+        if verdict.reason == "bad_capture" and "light_drift" in quality:
+            verdict = replace(verdict, reason="light_drift")
+        shown = self._print.result().within(verdict.coverage) if self._print else None
+        # An attack stays one, and counts as one, however few ridges it has.
+        if shown and not shown.usable and not quality and "attack" not in (label, verdict.decision):
+            quality = ["poor_print"]
+            if verdict.decision == "bona_fide":
+                verdict = replace(verdict, decision="undecided", reason="bad_capture")
+        return Outcome(verdict, quality, self.inspection().light_levels, shown)
