@@ -6,7 +6,7 @@ const FINGER = ["M43 92V52a17 17 0 0 1 34 0v40", "M51 66V53a9 9 0 0 1 18 0v13", 
 
 const PROMPTS = {
   place: ["Place your finger", "Lay it flat on the slot.", FINGER],
-  hold: ["Hold still", "This takes about a second.", FINGER],
+  hold: ["Hold still", "This takes a moment.", FINGER],
   done: ["Done", "Thank you. You can lift your finger.", ["M37 62l16 16 31-35"]],
   again: [
     "Please try again",

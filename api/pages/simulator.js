@@ -17,9 +17,10 @@ export async function simulatorPanel() {
   const { species, faults } = await api.get("/simulator/choices");
   const [onSlot, broken] = [h("div"), h("div")];
 
-  function draw({ presentation, scenario, faults, dead_lights, unplugged }) {
+  function draw({ presentation, scenario, faults, broken: lasting, unplugged }) {
     const { kind, variation } = presentation;
     const what = kind === "none" ? "Nothing" : [spoken(kind), variation && ` (${variation})`];
+    const named = ({ device, fault }) => `${device} ${fault}`;
     const listed = (names) => names.join(", ") || "None";
     fill(
       onSlot,
@@ -33,8 +34,8 @@ export async function simulatorPanel() {
     fill(
       broken,
       facts([
-        ["Waiting to strike", listed(faults.map(({ device, fault }) => `${device} ${fault}`))],
-        ["Unplugged or dead", listed([...unplugged, ...dead_lights])],
+        ["Waiting to strike", listed(faults.map(named))],
+        ["Broken", listed([...unplugged.map((name) => `${name} unplug`), ...lasting.map(named)])],
       ]),
     );
   }

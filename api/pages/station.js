@@ -1,6 +1,8 @@
 // What every view knows of the station: its kind, who is signed in, and the box's state just now.
 
 import { api } from "./client.js";
+import { button, h, panel } from "./dom.js";
+import { KIOSK } from "./signin.js";
 import { followEvents } from "./streams.js";
 import { badge, spoken } from "./words.js";
 
@@ -28,23 +30,61 @@ export const station = {
       simulated: origin !== "hardware",
     });
     followEvents((name, data) => {
-      if (name !== "state") return;
-      now = data;
-      changes.dispatchEvent(new Event("change"));
+      if (name === "state") now = data;
+      changes.dispatchEvent(new CustomEvent(name, { detail: data }));
     });
   },
 
-  /** Calls `hear({ state, device, code })` at once, and at each change until `signal`. */
+  /** Calls `hear({ state, device, code, message })` at once, and at each change until `signal`. */
   follow(hear, signal) {
-    changes.addEventListener("change", () => hear(now), { signal });
+    changes.addEventListener("state", () => hear(now), { signal });
     hear(now);
+  },
+
+  /** Calls `hear({ id, decision })` or `hear({ code })` whenever a call for a capture ends. */
+  onResult(hear, signal) {
+    changes.addEventListener("result", ({ detail }) => hear(detail), { signal });
   },
 };
 
 export function stateBadge({ state, device, code }) {
   const [tone, text] = STATES[state];
   return badge(
-    tone,
+    code ? "bad" : tone,
     [text, device, code && spoken(code).toLowerCase()].filter(Boolean).join(" · "),
   );
+}
+
+/** The kiosks that must wait after attacks, or null. */
+export function lockoutsPanel(lockouts) {
+  const rows = lockouts.map(({ token_id, name, wait_s }) =>
+    h(
+      ".row",
+      h("p", `${name} met repeated attacks, and waits another ${wait_s} s.`),
+      button("Clear", () => api.delete(`/tokens/${token_id}/lockout`)),
+    ),
+  );
+  return rows.length ? panel("Locked-out kiosks", rows) : null;
+}
+
+let opening = false;
+
+/** Gives this browser a kiosk token, unless it has a valid one, and never the console's own. */
+export async function openKiosk({ detail: clicks }) {
+  if (opening || clicks > 1) return;
+  opening = true;
+  try {
+    if (!(await isValid(KIOSK.storage.getItem(KIOSK.key)))) {
+      const made = await api.post("/tokens", { role: "kiosk", name: "opened from the console" });
+      KIOSK.storage.setItem(KIOSK.key, made.token);
+    }
+  } finally {
+    opening = false;
+  }
+  open("/kiosk", "_blank", "noopener");
+}
+
+async function isValid(token) {
+  const headers = { Authorization: `Bearer ${token}` };
+  return Boolean(token) && (await fetch("/tokens/me", { headers })).status !== 401;
 }

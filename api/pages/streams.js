@@ -3,14 +3,25 @@
 import { api, sleep } from "./client.js";
 
 const RECONNECT_S = 1;
+const SILENCE_S = 4; // the service sends a heartbeat twice a second
 
-/** Calls `hear(name, data)` for each event until `signal`; the state is `offline` between tries. */
+/**
+ * Calls `hear(name, data)` for each event until `signal`. The state is `offline` while the service
+ * cannot be reached or is silent. Rejects when the token is no longer valid.
+ */
 export function followEvents(hear, signal) {
   const lost = () => hear("state", { state: "offline" });
-  return follow("/events", signal, lost, async (body) => {
+  return reconnecting(signal, lost, async () => {
+    const silence = new AbortController();
+    const startTimer = () => setTimeout(() => silence.abort(), 1000 * SILENCE_S);
+    let timer = startTimer();
+    const either = signal ? AbortSignal.any([signal, silence.signal]) : silence.signal;
+    const { body } = await api.request("GET", "/events", { signal: either });
     const reader = body.pipeThrough(new TextDecoderStream()).getReader();
     let rest = "";
-    for (let chunk; !(chunk = await reader.read()).done;) {
+    for (let chunk; !(chunk = await reader.read()).done; ) {
+      clearTimeout(timer);
+      timer = startTimer();
       const blocks = (rest + chunk.value).replaceAll("\r", "").split("\n\n");
       rest = blocks.pop();
       for (const block of blocks) {
@@ -22,24 +33,20 @@ export function followEvents(hear, signal) {
 }
 
 /** Calls `see(jpeg)` for each picture of the slot until `signal`, and `see(null)` between tries. */
-export function followPreview(see, signal) {
-  return follow(
-    "/preview",
-    signal,
-    () => see(null),
-    async (body) => {
-      const reader = body.getReader();
-      let bytes = new Uint8Array();
-      for (let chunk; !(chunk = await reader.read()).done;) {
-        bytes = new Uint8Array([...bytes, ...chunk.value]);
-        let newest;
-        for (let part; (part = firstPart(bytes)); bytes = bytes.subarray(part.end)) {
-          newest = bytes.subarray(part.start, part.end);
-        }
-        if (newest) await see(new Blob([newest], { type: "image/jpeg" }));
+export function followPreview(see, signal, query) {
+  const lost = () => see(null);
+  return reconnecting(signal, lost, async () => {
+    const reader = (await api.request("GET", "/preview", { query, signal })).body.getReader();
+    let bytes = new Uint8Array();
+    for (let chunk; !(chunk = await reader.read()).done; ) {
+      bytes = new Uint8Array([...bytes, ...chunk.value]);
+      let newest;
+      for (let part; (part = firstPart(bytes)); bytes = bytes.subarray(part.end)) {
+        newest = bytes.subarray(part.start, part.end);
       }
-    },
-  );
+      if (newest) await see(new Blob([newest], { type: "image/jpeg" }));
+    }
+  });
 }
 
 function firstPart(bytes) {
@@ -51,15 +58,16 @@ function firstPart(bytes) {
   return end <= bytes.length ? { start, end } : null;
 }
 
-async function follow(path, signal, lost, read) {
+async function reconnecting(signal, lost, read) {
   while (!signal?.aborted) {
     try {
-      await read((await api.request("GET", path, { signal })).body);
-    } catch {
-      // However it broke, the cure is the same.
+      await read();
+      await sleep(0.1); // the service ended it, and the next try will tell why
+    } catch (error) {
+      if (error.status === 401) throw error;
+      if (signal?.aborted) return;
+      lost();
+      await sleep(RECONNECT_S);
     }
-    if (signal?.aborted) return;
-    lost();
-    await sleep(RECONNECT_S);
   }
 }

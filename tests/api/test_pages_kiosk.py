@@ -1,5 +1,7 @@
 """The kiosk, in Chromium."""
 
+import signal
+
 import pytest
 from playwright.sync_api import expect
 
@@ -7,11 +9,17 @@ from tests.browsing import chromium, sign_in, token_of, visitor
 from tests.serving import Served, until
 
 SILICONE = "overlay_opaque/silicone"
+REFUSED = "Failed to load resource"
 RECORD = """() => {
   window.screens = [];
   const screen = document.querySelector("main");
   new MutationObserver(() => screens.push([screen.dataset.prompt, document.body.innerHTML]))
     .observe(screen, { childList: true });
+}"""
+# A headless browser shows every tab.
+HIDE = """(hidden) => {
+  Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+  document.dispatchEvent(new Event("visibilitychange"));
 }"""
 
 
@@ -26,6 +34,11 @@ def prompt(page):
     return page.get_by_role("heading")
 
 
+def shown(page):
+    """The prompts since the last call."""
+    return [name for name, _ in page.evaluate("screens.splice(0)")]
+
+
 def reach(service, phase):
     until(lambda: service.admin.get("/capture").json().get("phase") == phase)
 
@@ -34,18 +47,30 @@ def decisions(service):
     return [row["decision"] for row in service.operator.get("/captures").json()["items"]][::-1]
 
 
+def kiosk_tokens(service):
+    tokens = service.admin.get("/tokens").json()["items"]
+    return [token["id"] for token in tokens if "console" in token["name"]]
+
+
 def test_a_finger_is_one_attempt_and_a_refusal_gives_no_hint(browser, served):
-    served.present("none")
-    with visitor(browser) as console:
-        sign_in(console, served.admin, "/console#box")
+    def open_kiosk():
         with console.context.expect_page() as opened:
-            console.get_by_role("button", name="Open a kiosk").click()
-        page = opened.value
-        console.close()
-        expect(prompt(page)).to_have_text("Place your finger")
+            console.get_by_role("button", name="Open a kiosk").dblclick()
+        expect(prompt(opened.value)).to_have_text("Place your finger")
+        return opened.value
+
+    served.present("none")
+    with visitor(browser, REFUSED) as console:
+        sign_in(console, served.admin, "/console#box")
+        page = open_kiosk()
+        (token_id,) = kiosk_tokens(served)
         assert token_of(served.admin) not in page.evaluate(
             "JSON.stringify([localStorage, sessionStorage])"
         )
+        page.close()
+        served.admin.delete(f"/tokens/{token_id}")
+        page = open_kiosk()
+        console.close()
 
         page.evaluate(RECORD)
         for kind, flaw in [("bona_fide", {}), (SILICONE, {}), ("bona_fide", {"offset_mm": 6})]:
@@ -55,10 +80,58 @@ def test_a_finger_is_one_attempt_and_a_refusal_gives_no_hint(browser, served):
             reach(served, "remove_finger")
         expect(prompt(page)).to_have_text("Lift your finger")
         screens = page.evaluate("screens")
+
+        served.admin.delete(f"/tokens/{kiosk_tokens(served)[-1]}")
+        expect(page.get_by_role("alert")).to_contain_text("token has been revoked")
     assert decisions(served) == ["bona_fide", "attack", "undecided"]
-    told = [(name, html) for name, html in screens if name not in ("place", "lift")]
-    assert [name for name, _ in told] == ["hold", "done", "hold", "again", "hold", "again"]
-    assert told[3] == told[5]
+    names = [name for name, _ in screens if name != "place"]
+    assert names == ["hold", "done", "hold", "again", "hold", "again", "lift"]
+    after_attack, after_smudge = (html for name, html in screens if name == "again")
+    assert after_attack == after_smudge
+
+
+def test_each_trouble_gets_one_steady_prompt(browser, served):
+    def break_(device, fault, now=False):
+        served.admin.post("/simulator/faults", json={"device": device, "fault": fault, "now": now})
+
+    served.present("none")
+    with visitor(browser, REFUSED) as page:
+        sign_in(page, served.kiosk, "/kiosk")
+        expect(prompt(page)).to_have_text("Place your finger")
+        page.evaluate(RECORD)
+
+        break_("swir", "drop_frame")
+        served.present()
+        expect(prompt(page)).to_have_text("Please try again")
+        served.present("none")
+        expect(prompt(page)).to_have_text("Place your finger")
+        assert shown(page) == ["hold", "again", "place"]
+
+        second = page.context.new_page()
+        second.goto(page.url)
+        expect(prompt(second)).to_have_text("One moment")
+        break_("swir_1300", "dead", now=True)
+        expect(prompt(page)).to_have_text("Out of service")
+        page.wait_for_timeout(2000)
+        served.admin.delete("/simulator/faults")
+        expect(prompt(page)).to_have_text("Place your finger")
+        expect(prompt(second)).to_have_text("One moment")
+        assert shown(page) == ["out", "place"]
+
+        served.process.send_signal(signal.SIGSTOP)
+        try:
+            expect(prompt(page)).to_have_text("Out of service")
+        finally:
+            served.process.send_signal(signal.SIGCONT)
+        expect(prompt(page)).to_have_text("Place your finger")
+        assert shown(page) == ["out", "place"]
+
+        page.evaluate(HIDE, True)
+        expect(prompt(second)).to_have_text("Place your finger")
+        second.evaluate(HIDE, True)
+        until(lambda: served.admin.get("/capture").status_code == 404)
+        page.wait_for_timeout(1200)
+        assert served.admin.get("/capture").status_code == 404
 
 
 def test_it_comes_back_by_itself_after_a_restart_of_browser_and_service(browser, tmp_path):
@@ -72,11 +145,12 @@ def test_it_comes_back_by_itself_after_a_restart_of_browser_and_service(browser,
             sign_in(page, first.kiosk, "/kiosk")
             profile = page.context.storage_state()
 
-        with visitor(browser, "Failed to load resource", storage_state=profile) as page:
+        with visitor(browser, REFUSED, storage_state=profile) as page:
             page.goto(f"{first.url}/kiosk")
             expect(prompt(page)).to_have_text("Place your finger")
+            page.evaluate(RECORD)
             first.stop()
             expect(prompt(page)).to_have_text("Out of service")
-            page.evaluate(RECORD)
             with Served(tmp_path, "--simulate", "--port", first.url.rpartition(":")[2]):
                 until(lambda: "done" in dict(page.evaluate("screens")))
+            assert shown(page)[:3] == ["out", "hold", "done"]
