@@ -32,6 +32,7 @@ from api.routes import (
 )
 from api.service import Service
 from api.signin import SignIn
+from api.streams import EndWhenRevoked
 
 ROUTES = (
     capture,
@@ -67,6 +68,7 @@ def create_app(service: Service, sign_in: SignIn | None = None) -> FastAPI:
     )
     app.state.service = service
     app.state.sign_in = sign_in
+    app.add_middleware(EndWhenRevoked)
     app.add_middleware(BodyLimit)
     app.add_middleware(
         CORSMiddleware,
