@@ -28,7 +28,6 @@ from swirbox.errors import Conflict, Refusal
 
 FORMAT_VERSION = 2
 SYNC_EVERY_BYTES = 2 << 20
-HEAD_BYTES = 1 << 16  # for HDF5's own tables: all that follows them is only ever appended
 PLAIN_ATTRIBUTES = "camera", "full_scale", "exposure_us", "on_us", "gain", "wavelength_nm", "laser"
 
 
@@ -37,34 +36,27 @@ class Damaged(Conflict, OSError):
 
 
 class Writer:
-    """Compresses each frame and sends it to the disk as it comes, so little is left at the end."""
+    """Compresses each frame and sends it to the disk as it comes, so little is left at the end.
+
+    Only HDF5's tables, which lie before the first frame, are ever rewritten.
+    """
 
     def __init__(self, path: Path, header: Header) -> None:
+        self._header = header
         self._disk = _Disk(path, "r+")
-        self._file = h5py.File(self._disk, "w", meta_block_size=HEAD_BYTES)
-        self._file.attrs.update(
-            format_version=FORMAT_VERSION,
-            id=header.id,
-            created_at=header.created_at.isoformat(),
-            origin=header.origin,
-            sequence_name=header.sequence_name,
-            sequence=header.sequence.model_dump_json(),
-            devices=json.dumps(header.devices),
-            slot_mm=header.slot_mm,
-        )
-        self._channels = {name: self._create(name, info) for name, info in header.channels.items()}
+        self._file = h5py.File(self._disk, "w")
+        self._channels: dict[str, h5py.Dataset] = {}
         self._stamps: dict[str, list[tuple[int, float]]] = defaultdict(list)
         self._syncer = ThreadPoolExecutor(1, "sync")
         self._syncs: list[Future[None]] = []
         self._unsynced = 0
-        self._calibration = header.calibration
 
     def __enter__(self) -> Self:
         return self
 
     def add(self, slot: Slot, frame: Frame) -> None:
-        if self._calibration and not self._stamps:  # now, when it delays neither start nor end
-            self._calibration.write(self._file.create_group("calibration"))
+        if not self._channels:  # now, when it delays neither the sequence's start nor its end
+            self._lay_out(self._header)
         # HDF5's own shuffle and deflate, in a tenth of the time that its filters take.
         planes = np.empty((2, *frame.pixels.shape), np.uint8)
         planes[0], planes[1] = frame.pixels, frame.pixels >> 8
@@ -87,6 +79,21 @@ class Writer:
             for sync in self._syncs:
                 sync.result()  # Linux reports a failed write-back once only
 
+    def _lay_out(self, header: Header) -> None:
+        self._file.attrs.update(
+            format_version=FORMAT_VERSION,
+            id=header.id,
+            created_at=header.created_at.isoformat(),
+            origin=header.origin,
+            sequence_name=header.sequence_name,
+            sequence=header.sequence.model_dump_json(),
+            devices=json.dumps(header.devices),
+            slot_mm=header.slot_mm,
+        )
+        self._channels = {name: self._create(name, info) for name, info in header.channels.items()}
+        if header.calibration:
+            header.calibration.write(self._file.create_group("calibration"))
+
     def _create(self, name: str, info: ChannelInfo) -> h5py.Dataset:
         channel = self._file.create_dataset(
             f"channels/{name}",
@@ -98,6 +105,8 @@ class Writer:
         )
         channel.attrs.update({key: getattr(info, key) for key in PLAIN_ATTRIBUTES})
         channel.attrs["roi"] = numbers_of(info.roi)
+        for index in range(info.shape[0]):  # so that the index of chunks is whole from the start
+            channel.id.write_direct_chunk((index, 0, 0), b"\0")
         return channel
 
 
