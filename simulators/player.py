@@ -9,7 +9,7 @@ from devices import protocol
 from devices.box import Box
 from devices.camera import Frame
 from devices.profile import Light, Profile, Region, load_profile
-from devices.sequence import Plan, Slot
+from devices.sequence import Slot
 from simulators.controller import SimulatedController
 from simulators.footage import Footage
 from simulators.simulator import Simulator
@@ -47,10 +47,6 @@ class Player:
     def close(self) -> None:
         self._profile = None
         self._running.close()
-
-
-def recorded_plan(header: Header, profile: Profile) -> Plan:
-    return header.plan(profile)
 
 
 def _profile_of(header: Header, paper: Profile) -> Profile:

@@ -11,12 +11,6 @@ from devices.profile import Profile
 NEAR_CLIP = 0.995
 
 
-def check(
-    recording: LiveRecording, profile: Profile, before: Snapshot, after: Snapshot
-) -> list[str]:
-    return placement(before, not after.still, profile) + of_frames(recording, profile)
-
-
 def placement(before: Snapshot, moved: bool, profile: Profile) -> list[str]:
     """The codes of the checks that fail. `before` is from just before the sequence."""
     failed = {"moved": moved, "off_centre": off_centre(before) > profile.quality.max_off_centre}

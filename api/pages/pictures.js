@@ -13,7 +13,7 @@ export async function paint(image, blob) {
 }
 
 /** The slot, live. It stops while the tab is hidden, so that nothing is lit for nobody. */
-export function preview(signal) {
+export function preview(signal, query) {
   const canvas = h("canvas.preview", {
     role: "img",
     "aria-label": "The slot, live",
@@ -26,12 +26,12 @@ export function preview(signal) {
     canvas.getContext("2d").drawImage(picture, 0, 0, canvas.width, canvas.height);
     picture.close();
   };
-  station.follow(({ state }) => state === "fault" && see(null), signal); // it is no longer live
+  station.follow(({ state }) => ["fault", "offline"].includes(state) && see(null), signal);
   let watching;
   const watch = () => {
     watching?.abort();
     watching = new AbortController();
-    if (!document.hidden) followPreview(see, AbortSignal.any([signal, watching.signal]));
+    if (!document.hidden) followPreview(see, AbortSignal.any([signal, watching.signal]), query);
   };
   document.addEventListener("visibilitychange", watch, { signal });
   watch();

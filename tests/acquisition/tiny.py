@@ -48,4 +48,4 @@ def capture(store, session=None, pai=None, origin="hardware", plan=None, profile
     with open_sink(store, header) as sink:
         sink.receive((slot, frame(slot)) for slot in plan.slots)
         columns = {"quality": [], "decision": "bona_fide", "sequence_s": 0.1, "total_s": 0.2}
-        return sink.commit(sink.row(scores=[score], **columns | row), labels)
+        return sink.commit(labels, scores=[score], **columns | row)

@@ -57,7 +57,7 @@ def test_doctor_reports_everything_that_a_bare_computer_lacks(tmp_path, need):
 
 def test_a_diagram_shows_every_pulse_in_its_place(tmp_path):
     done = swirbox("sequence", "no_laser", "--out", tmp_path / "s.svg", "--json")
-    assert json.loads(done.stdout)["duration_s"] == 0.09
+    assert json.loads(done.stdout)["duration_s"] == 0.0904
     bars = ElementTree.parse(tmp_path / "s.svg").iterfind("{*}rect[@class='light']")
     *pulses, _key = ((float(bar.get("x")), float(bar.get("width"))) for bar in bars)
     per_ms = pulses[0][1] / 4
