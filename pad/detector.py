@@ -8,13 +8,8 @@ from typing import Any
 
 from pad.metrics.curve import Floats
 from pad.model import Model, model_class
-from pad.modelfile import MARK_BYTES as MARK_BYTES
-from pad.modelfile import Card as Card
 from pad.modelfile import ModelFile
-from pad.modelfile import mark as mark
-from pad.modelfile import marks as marks
 from pad.sample import NoAnswer, Sample
-from swirbox.files import write_whole as write_whole
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from acquisition.outcomes import Decision, Reason
 from acquisition.storage.tables import Score
-from pad.detector import Answer, Detector
+from pad.detector import Answer
 from pad.modelfile import ModelFile
 from pad.sample import Image, Mask, Sample
 from pad.supervised import Failure, Finding, ModelProcess
@@ -35,10 +35,6 @@ class Scorer:
 
     def __reduce__(self) -> tuple[object, ...]:
         return Scorer, (self.file,)
-
-    @property
-    def detector(self) -> Detector:
-        return Detector(self.file.card_json, self.file.weights)
 
     @property
     def running(self) -> bool:

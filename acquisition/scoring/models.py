@@ -119,7 +119,7 @@ class Models:
     def assign(self, version: str, role: ModelRole) -> InstalledModel:
         # Tried first: one that does not work must not unseat one that does.
         scorer = None if role == "idle" else self._start(version, role)
-        if scorer and role == "deciding" and self.box():
+        if scorer and role == "deciding":
             trial.require_passed(scorer, self._store, self.box())
         with self._store.writing() as db:
             row = row_of(db, InstalledModel, version)
@@ -175,11 +175,6 @@ class Models:
         """What each would decide today. A capture that was a bad one then still is."""
         pending = (PendingVerdict(scorer, sample, capture.simulated) for scorer in scorers)
         return [verdict.verdict(not capture.quality, HUNG_S) for verdict in pending]
-
-    def rescore(self, capture: Capture, _: object) -> None:
-        from acquisition.capturefile import CaptureFile
-
-        self.shadow(capture, CaptureFile(self._store.files.path(capture.id)).sample())
 
     def _in_use(self) -> list[Scorer]:
         return list(filter(None, [self.deciding, *self.shadows]))

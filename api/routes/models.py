@@ -8,13 +8,12 @@ from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from acquisition.archive.jobs import Job
 from acquisition.archive.rescoring import rescore_all
 from acquisition.collection.captures import Filter
 from acquisition.scoring.comparison import Comparison, compare, rivals, set_threshold
 from acquisition.scoring.models import ModelRole
-from acquisition.storage.tables import InstalledModel
-from api.access import ADMIN, OPERATOR, TheService
+from acquisition.storage.tables import InstalledModel, Rescoring
+from api.access import ADMIN, OPERATOR, Admin, TheService
 from api.limits import upload
 from api.openapi import takes
 from api.routes.jobs import JobView
@@ -78,18 +77,21 @@ def delete_model(service: TheService, version: str) -> None:
     service.models.delete(version)
 
 
-@router.post("/{version}/rescore", status_code=202, dependencies=[ADMIN])
+@router.post("/{version}/rescore", status_code=202)
 def rescore_captures(
-    service: TheService, version: str, which: Filter | None = None, missing: bool = False
+    service: TheService,
+    caller: Admin,
+    version: str,
+    which: Filter | None = None,
+    missing: bool = False,
 ) -> JobView:
     """Add this model's score to each stored capture that matches. No decision changes.
 
     With `missing`, only to those that a comparison lacks.
     """
-    service.jobs.require_room()
     file, scheduler = service.models.file(version), service.settings.scheduler
     work = partial(rescore_all, service.store, which or Filter(), file, missing, scheduler)
-    return JobView.model_validate(service.jobs.start(Job("rescore"), work))
+    return JobView.model_validate(service.jobs.start(Rescoring(who=caller.who), work))
 
 
 @router.get("/{version}/comparison", dependencies=[OPERATOR])
