@@ -141,6 +141,7 @@ class Example:
     site: str | None = None
     instrument: str | None = None  # an attack's, by its code
     attributes: Mapping[str, Any] = field(default_factory=dict, hash=False)  # such as `age`
+    details: Mapping[str, Any] = field(default_factory=dict, hash=False)  # more for `--where`
 
     @property
     def bona_fide(self) -> bool:

@@ -14,15 +14,14 @@ from typing import Any
 from pad.data.audit import audit
 from pad.data.splits import census, hold_out, split
 from pad.detector import Detector, Ensemble
-from pad.metrics.rates import caveats as caveats
 from pad.metrics.scores import Scores
 from pad.model import Training, model_class
-from pad.modelfile import Card, marks
+from pad.modelfile import Card, ModelFile, marks
 from pad.sample import CORRECTIONS, Example, NoAnswer
 from pad.scoring import Outcome, labelled, score_examples
 from pad.settings import checked_settings
 from pad.survey import Survey
-from pad.thresholds import Aim, flaw, validate
+from pad.thresholds import Aim, flaw, validate, with_threshold
 from swirbox.progress import Track, untracked
 from swirbox.workers import HERE, Workers
 
@@ -212,6 +211,24 @@ def finish(
     finished = detector.revised(**changes)
     finished.seen = detector.seen.union(*(part.seen for part in detector.parts))
     return finished
+
+
+def set_threshold(
+    detector: Detector,
+    examples: Sequence[Example],
+    aim: Aim,
+    track: Track = untracked,
+    workers: Workers = HERE,
+) -> ModelFile:
+    """A new version of the model, with a threshold from those examples that are new to it."""
+    checked = audit(examples, track, workers)
+    fitted = {example.id for example in detector.fitted_on(checked.examples)}
+    if not (new := [e for e in checked.usable(checked.examples) if e.id not in fitted]):
+        raise ValueError("the model was fitted on all of these examples: give it new ones")
+    scores = held_out_scores(new, score_examples(detector, new, track, workers))
+    left_out = [f"Left out {len(fitted)} example(s) that the model was fitted on."] * bool(fitted)
+    origins = {example.origin for example in new}
+    return with_threshold(detector, scores, aim, marks(new), origins, left_out + checked.warnings)
 
 
 def held_out_scores(examples: Sequence[Example], outcomes: Sequence[Outcome]) -> Scores:

@@ -31,6 +31,25 @@ Bpcer = Annotated[
         "By default it lies at the equal error point, or at 0.01 for a one-class model."
     ),
 ]
+NewBpcer = Annotated[
+    float | None, typer.Option(help="The fraction of bona fide presentations to reject.")
+]
+Apcer = Annotated[
+    float | None,
+    typer.Option(
+        help="The fraction of the worst species' attacks to accept. With neither this nor "
+        "--bpcer, the threshold lies at the equal error point."
+    ),
+]
+Out = Annotated[Path, typer.Option(dir_okay=False, help="The model file to write.")]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        help="Only the examples with KEY=A,B or KEY!=A,B or KEY>=A. Repeat for more. The keys are "
+        "subject, finger, session, site, instrument, label, species, group, condition, sequence, "
+        "calibration, date, origin, id, sensor, and any attribute."
+    ),
+]
 Subject = Annotated[
     str | None,
     typer.Option(
@@ -71,7 +90,8 @@ def list_kinds(as_json: Json = False) -> None:
 def train(
     kind: str,
     data: Data,
-    out: Annotated[Path, typer.Option(dir_okay=False, help="The model file to write.")],
+    out: Out,
+    where: Where = None,
     settings: Settings = None,
     seed: Seed = 0,
     bpcer: Bpcer = None,
@@ -90,14 +110,15 @@ def train(
     from swirbox.workers import Workers
 
     chosen = settings_with_members(settings or [], [kind])[kind]
-    examples = _half(data, subject, "train")
+    examples, notes = _half(data, subject, where, "train")
     workdir = out.with_name(f".{out.name}.work")
     workdir.mkdir(parents=True, exist_ok=True)  # so an unwritable place fails before the training
     try:
         with Workers.open(scheduler, count) as workers:
             detector = training.train(
                 kind, examples, chosen, seed=seed, bpcer=bpcer, folds=folds,
-                source=data.resolve().name, workdir=workdir, track=track, workers=workers,
+                source=_source(data, where), notes=notes, workdir=workdir, track=track,
+                workers=workers,
             )  # fmt: skip
         detector.save(out)
         shutil.rmtree(workdir)
@@ -110,8 +131,8 @@ def train(
         return print_json({"version": detector.version, **card.model_dump()})
     print(f"Wrote {out}: {kind} {detector.version}, from {' and '.join(card.origins)} data.")
     print(f"Its {card.validation['method']} scores, on which the threshold was set:")
-    _print_metrics(card.validation)
-    say(*card.notes, *training.caveats(card.origins))
+    print_metrics(card.validation, card.origins)
+    say(*(note for note in card.notes if note not in notes))
 
 
 @app.command()
@@ -119,6 +140,7 @@ def score(
     model: Path,
     data: Data,
     out: Annotated[Path, typer.Option(dir_okay=False, help="The score file to write.")],
+    where: Where = None,
     subject: Subject = None,
     scheduler: Scheduler = None,
     count: Count = None,
@@ -126,13 +148,13 @@ def score(
 ) -> None:
     """Score labelled data, and write a bob.pad score file."""
     from pad.detector import Detector
+    from pad.metrics.rates import caveats
     from pad.scoring import score_data
-    from pad.training import caveats
     from swirbox.files import write_whole
     from swirbox.workers import Workers
 
     detector = Detector.load(model)
-    examples = _half(data, subject, "test")
+    examples, notes = _half(data, subject, where, "test")
     out.parent.mkdir(parents=True, exist_ok=True)
     with Workers.open(scheduler, count) as workers:
         scores, no_response, warnings = score_data(detector, examples, track, workers)
@@ -141,11 +163,42 @@ def score(
     warnings += caveats([*origins, *detector.card.origins])
     threshold = detector.card.threshold
     if as_json:
-        found = {"origins": origins, "no_response": no_response, "warnings": warnings}
+        found = {"origins": origins, "no_response": no_response, "warnings": notes + warnings}
         return print_json({"rows": len(examples), "threshold": threshold, **found})
     say(*(f"No response for {name}: {why}" for name, why in no_response.items()), *warnings)
     print(f"Wrote {len(examples)} rows, {len(no_response)} of them non-responses. Next:")
     print(f"  swirbox pad metrics {out} --threshold {threshold!r}")
+
+
+@app.command()
+def threshold(
+    model: Path,
+    data: Data,
+    out: Out,
+    bpcer: NewBpcer = None,
+    apcer: Apcer = None,
+    where: Where = None,
+    subject: Subject = None,
+    scheduler: Scheduler = None,
+    count: Count = None,
+    as_json: Json = False,
+) -> None:
+    """Write a model with a new threshold, from the examples that it was not fitted on."""
+    from pad.detector import Detector
+    from pad.thresholds import Aim
+    from pad.training import set_threshold
+    from swirbox.workers import Workers
+
+    aim, detector = Aim(bpcer, apcer), Detector.load(model)
+    examples, _ = _half(data, subject, where, "train")
+    with Workers.open(scheduler, count) as workers:
+        revised = set_threshold(detector, examples, aim, track, workers)
+    revised.save(out)
+    card = revised.card
+    if as_json:
+        return print_json({"version": revised.version, **card.model_dump()})
+    print(f"Wrote {out}: {card.kind} {revised.version}, with its threshold at {aim}:")
+    print_metrics(card.validation, card.origins)
 
 
 @app.command()
@@ -159,7 +212,7 @@ def metrics(
     from pad.metrics.scores import Scores
 
     result = measure(Scores.load(csv), threshold)
-    print_json(result) if as_json else _print_metrics(result)
+    print_json(result) if as_json else print_metrics(result)
 
 
 @app.command()
@@ -176,6 +229,18 @@ def evaluate(
         ),
     ] = None,
     test: Annotated[Path | None, typer.Option(help="Test on this; else --data is split.")] = None,
+    where: Where = None,
+    test_where: Annotated[
+        list[str] | None,
+        typer.Option(help="Test on the examples that this chooses, from --test or else --data."),
+    ] = None,
+    partition_files: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--partition-file",
+            help="A data set's own table of train, valid and test. Repeat for more partitions.",
+        ),
+    ] = None,
     models: Annotated[
         list[str] | None, typer.Option("--models", "--model", help="Kinds; else the paper's.")
     ] = None,
@@ -202,23 +267,26 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Train and test under a protocol, and write the report. Run it again to resume."""
-    from acquisition.dataset import open_examples
     from pad.evaluation.plan import default_protocol, lay_out, plan_rows
     from pad.evaluation.study import run_study, summary
     from pad.training import Recipe
     from swirbox.workers import Workers
 
-    examples = open_examples(data, subject)
-    protocol = protocol or default_protocol(examples, test is not None, bool(unknown))
-    common = Recipe("", seed=seed, bpcer=bpcer, source=data.resolve().name)
-    rows = plan_rows(protocol, _listed(models), settings or [], sweep, common)
-    tested = open_examples(test, subject) if test else None
+    examples, notes = _open(data, subject, where)
+    test, test_where = test or (data if test_where else None), test_where or where
+    tested, test_notes = _open(test, subject, test_where) if test else (None, [])
+    protocol = protocol or default_protocol(examples, bool(test), bool(unknown), partition_files)
+    common = Recipe("", seed=seed, bpcer=bpcer, source=_source(data, where))
+    rows = plan_rows(protocol, _listed(models), settings or [], sweep, common, examples)
     with Workers.open(scheduler, count) as workers:
         layout = lay_out(
             protocol, examples, tested, seed=seed, unknown=_listed(unknown),
-            pool_attacks=pool_attacks, only=_listed(partitions), track=track, workers=workers,
+            pool_attacks=pool_attacks, only=_listed(partitions), files=partition_files or [],
+            track=track, workers=workers,
         )  # fmt: skip
-        layout.data["test_source"] = test and test.resolve().name
+        say(*layout.data["warnings"])  # before hours of training
+        said = layout.data["warnings"] = [*notes, *test_notes, *layout.data["warnings"]]
+        layout.data["test_source"] = test and _source(test, test_where)
         findings = run_study(
             protocol, rows, layout, out,
             controls=controls, pictures=pictures, track=track, say=say, workers=workers,
@@ -226,7 +294,8 @@ def evaluate(
     gaps = [model["gap"] for found in findings["partitions"] for model in found["models"].values()]
     if all(gaps):
         raise ValueError(f"no model has a result; the first reason: {gaps[0]}")
-    say(*findings["warnings"], f"The report is {out / 'report.html'}")
+    say(*(line for line in findings["warnings"] if line not in said))
+    say(f"The report is {out / 'report.html'}")
     print_json(findings) if as_json else print(summary(findings))
 
 
@@ -236,24 +305,46 @@ def _listed(values: list[str] | None) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
-def _half(data: Path, subject: str | None, which: str) -> Sequence["Example"]:
+def _open(
+    data: Path, subject: str | None, where: list[str] | None
+) -> tuple[Sequence["Example"], list[str]]:
+    """The examples, and what has been said of those left out."""
     from acquisition.dataset import open_examples
+
+    notes: list[str] = []
+    try:
+        return open_examples(data, subject, where or [], notes.append), notes
+    finally:
+        say(*notes)
+
+
+def _half(
+    data: Path, subject: str | None, where: list[str] | None, which: str
+) -> tuple[Sequence["Example"], list[str]]:
     from pad.data.images import half
 
-    examples = open_examples(data, subject)
+    examples, notes = _open(data, subject, where)
     if len(part := half(examples, which)) < len(examples):
         say(f"{data} has training and test folders: using the {len(part)} {which} images.")
-    return part
+    return part, notes
 
 
-def _print_metrics(result: dict[str, Any]) -> None:
-    from pad.metrics.rates import TITLES, percent
+def _source(data: Path, where: list[str] | None) -> str:
+    """Without the clauses' values, which may be people's codes: a card outlives their erasure."""
+    from pad.data.where import keys_in
+
+    keys = ", ".join(sorted(keys_in(where or [])))
+    return data.resolve().name + (f", chosen by {keys}" if keys else "")
+
+
+def print_metrics(result: dict[str, Any], origins: Sequence[str] = ()) -> None:
+    from pad.metrics.rates import TITLES, caveats, percent
 
     def row(title: str, rate: float | None, interval: Any, counts: Any = None) -> None:
         if rate is not None:
             span = " to ".join(map(percent, interval)) if interval else ""
-            metrics = counts and f"{counts['errors']} of {counts['total'] - counts['no_response']}"
-            print(f"{title:38}{percent(rate):>8}{span:>21}  {metrics or ''}".rstrip())
+            tally = counts and f"{counts['errors']} of {counts['total'] - counts['no_response']}"
+            print(f"{title:38}{percent(rate):>8}{span:>21}  {tally or ''}".rstrip())
 
     counts, intervals = result["counts"], result["intervals"]
     print(f"{'Threshold ' + format(result['threshold'], '.6g'):38}{'Rate':>8}{'95% interval':>21}")
@@ -262,4 +353,4 @@ def _print_metrics(result: dict[str, Any]) -> None:
         row(title, result[key], intervals.get(key), tallies.get(key))
         for name, rate in result["apcer_by_species"].items() if key == "apcer" else ():
             row(f"  {name}", rate, intervals["apcer_by_species"][name], counts["by_species"][name])
-    say(*result["warnings"])
+    say(*result["warnings"], *caveats(origins))

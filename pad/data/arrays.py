@@ -1,8 +1,7 @@
 """Other boxes' data: one NumPy array, a channel map and a label table."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -11,7 +10,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from pad.data.where import key_of
 from pad.sample import Example, Image, NoAnswer, Sample
+from swirbox.errors import some
 from swirbox.strict import Strict
 from swirbox.tables import read_table
 
@@ -26,6 +27,10 @@ class Span(Strict):
 class Columns(Strict):
     subject: str = "subject"
     species: str = "species"
+    finger: str = "finger"  # the rest may be missing
+    session: str = "session"
+    site: str = "site"
+    instrument: str = "instrument"
 
 
 class ChannelMap(Strict):
@@ -49,7 +54,7 @@ class ChannelMap(Strict):
         return self
 
 
-def array_examples(path: Path) -> list[Example]:
+def array_examples(path: Path, say: Callable[[str], object] = len) -> list[Example]:
     """`path` is a channel map, or the folder that holds one as arrays.toml."""
     path = (path / MAP_NAME if path.is_dir() else path).resolve()
     layout = ChannelMap.read(path)
@@ -65,32 +70,57 @@ def array_examples(path: Path) -> list[Example]:
         raise ValueError(f"{table}: {error}") from None
     if len(labels) != samples:
         raise ValueError(f"{table} has {len(labels)} rows, and {data.name} {samples} samples")
-    if twice := [name for name, count in Counter(row[0] for row in labels).items() if count > 1]:
+    if twice := [name for name, count in Counter(row["id"] for row in labels).items() if count > 1]:
         raise ValueError(f"{table}: two rows have the id {twice[0]!r}")
+    unmapped = Counter(row["species"] for row in labels if row["species"])
+    if layout.species and (names := sorted(unmapped.keys() - set(layout.species.values()))):
+        say(
+            f"[species] in {path.name} does not map {len(names)} of the {len(unmapped)} species, "
+            f"with {sum(map(unmapped.__getitem__, names))} attacks: {some(names, 100)}."
+        )
     stamp = f"{data.stat().st_mtime_ns}/{layout.channels}/{layout.full_scale}"
     return [
-        Example(*row, layout.origin, partial(_sample, data, layout, index), f"{index}/{stamp}")
+        Example(
+            **row,
+            origin=layout.origin,
+            load=partial(_sample, data, layout, index),
+            stamp=f"{index}/{stamp}",
+        )
         for index, row in enumerate(labels)
     ]
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W_]+", text.lower())
-
-
-def _labels(content: bytes, layout: ChannelMap) -> Iterator[tuple[str, str, str | None]]:
-    headings = ["_".join(_words(name)) for name in (layout.columns.subject, layout.columns.species)]
+def _labels(content: bytes, layout: ChannelMap) -> Iterator[dict[str, Any]]:
+    """Each row as an example's fields. The columns that the map does not name are attributes."""
+    headings = {name: key_of(heading) for name, heading in layout.columns}
     renamed = {theirs.lower(): ours for theirs, ours in layout.species.items()}
-    bona_fide = "".join(_words(layout.bona_fide))
-    for index, (line, row) in enumerate(read_table(content, headings).rows()):
-        subject, species = (row[heading].lower() for heading in headings)
+    bona_fide = key_of(layout.bona_fide).replace("_", "")
+    table = read_table(content, [headings["subject"], headings["species"]])
+    for index, (line, row) in enumerate(table.rows()):
+        own = {name: row.get(heading) or None for name, heading in headings.items()}
+        subject, species, finger = (
+            row.get(headings[k], "").lower() for k in ("subject", "species", "finger")
+        )
         if not subject:
             raise ValueError(f"line {line} has no subject")
-        is_bona_fide = "".join(_words(species)) == bona_fide
+        is_bona_fide = key_of(species).replace("_", "") == bona_fide
         if not (species or is_bona_fide):
             raise ValueError(f"line {line} has no species; a real finger's is {layout.bona_fide}")
-        name = row.get("id") or f"{layout.data.stem}/{index:06}"
-        yield name, subject, None if is_bona_fide else renamed.get(species, species)
+        yield own | {
+            "id": row.get("id") or f"{layout.data.stem}/{index:06}",
+            "subject": subject,
+            "species": None if is_bona_fide else renamed.get(species, species),
+            "finger": int(finger) if finger.isdecimal() else None,
+            "attributes": {
+                k: text for k, text in row.items() if k not in {"id", *headings.values()}
+            },
+            # Under the table's own headings too, by which its partition files go.
+            "details": {
+                heading: row[heading]
+                for heading in headings.values()
+                if heading in row and heading != "species"
+            },
+        }
 
 
 def _open(data: Path) -> np.memmap[Any, Any]:

@@ -8,16 +8,19 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import PIL.ImageOps
 
 from pad.metrics.scores import UNNAMED_SPECIES
 from pad.sample import Example, Image, NoAnswer, Sample
 
 SUFFIXES = {".png", ".bmp", ".tif", ".tiff", ".jpg", ".jpeg"}
+FORMATS = "PNG", "BMP", "TIFF", "JPEG"
 BONA_FIDE = {"live", "alive", "real", "bonafide"}
 ATTACK = {"fake", "fakes", "spoof", "spoofs", "attack", "attacks"}
 HALVES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _SUBJECT = re.compile(r"^\D*\d+")  # 012_3_0.png and 012TamLIdx.bmp are of subject 12
 _SUBJECT_FOLDER = re.compile(r"(s|subject|user|person|id)?[\W_]*\d+", re.IGNORECASE)
+SPELLINGS = {"gelatin": "gelatine", "playdough": "playdoh", "silicon": "silicone"}
 MAX_PIXELS = 25_000_000
 MIN_CONTRAST = 1.5 / 255  # of full scale, once noise is smoothed; a faint print has ten times it
 
@@ -25,11 +28,13 @@ MIN_CONTRAST = 1.5 / 255  # of full scale, once noise is smoothed; a faint print
 def read_image(path: Path) -> Image:
     """Grey, (height, width), from 0 to 1."""
     try:
-        with PIL.Image.open(path, formats=["PNG", "BMP", "TIFF", "JPEG"]) as image:
+        # Given a path, Pillow maps the file, and then scrambles a TIFF that has an orientation.
+        with path.open("rb") as file, PIL.Image.open(file, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
             if image.mode == "F":
                 raise ValueError("it has floating-point pixels; save it with 8 or 16 bits")
+            PIL.ImageOps.exif_transpose(image, in_place=True)
             if deep := image.mode.startswith("I"):
                 grey = np.asarray(image, np.float32) / np.float32(65535)
             else:
@@ -61,7 +66,7 @@ def image_examples(root: Path, subject: str | None = None) -> tuple[list[Example
         name = os.fsencode(relative.as_posix()).decode(errors="backslashreplace")
         *folders, file = name.split("/")
         try:
-            species, owner = _place(folders if _labels(folders) else [root.name, *folders])
+            species, owner, sensor = _place(folders if _labels(folders) else [root.name, *folders])
         except LookupError:
             unlabelled.append(name)
             continue
@@ -69,7 +74,8 @@ def image_examples(root: Path, subject: str | None = None) -> tuple[list[Example
         found = (pattern or _SUBJECT).search(stem)
         person = owner if owner and not pattern else found[0] if found else stem
         person = re.sub(r"(?<!\d)0+(?=\d)", "", person).casefold()
-        examples.append(Example(name, person, species, "imported", partial(image_sample, path)))
+        load, details = partial(image_sample, path), {"sensor": sensor}
+        examples.append(Example(name, person, species, "imported", load, details=details))
     return examples, unlabelled
 
 
@@ -80,6 +86,18 @@ def half(examples: Sequence[Example], which: str) -> Sequence[Example]:
         words = [word for folder in example.id.split("/")[:-1] for word in _words(folder)]
         halves[next((HALVES[word] for word in words if word in HALVES), None)].append(example)
     return halves[which] if halves["train"] and halves["test"] else examples
+
+
+def mixed_sensors(examples: Sequence[Example]) -> list[str]:
+    """Their names, if the training or the test half has more than one."""
+    halves = ({e.details["sensor"] for e in half(examples, which)} for which in ("train", "test"))
+    return sorted({sensor for sensors in halves if len(sensors) > 1 for sensor in sensors})
+
+
+def material(name: str) -> str:
+    """Wood Glue is WoodGlue, and one LivDet set spells gelatine in two ways."""
+    name = re.sub(r"[\W_]+", "", name.casefold())
+    return SPELLINGS.get(name, name)
 
 
 def _image_files(root: Path) -> Iterator[Path]:
@@ -116,15 +134,19 @@ def _labels(folders: Sequence[str]) -> list[tuple[int, bool]]:
     return exact or partly
 
 
-def _place(folders: Sequence[str]) -> tuple[str | None, str | None]:
-    """The species, and the subject if it has a folder. A LookupError unless one class is named."""
+def _place(folders: Sequence[str]) -> tuple[str | None, str | None, str]:
+    """The species, the subject if it has a folder, and the sensor. Or a LookupError."""
     labels = _labels(folders)
     if len({bona_fide for _, bona_fide in labels}) != 1:
         raise LookupError
     depth, bona_fide = labels[-1]
     owner = next(filter(_SUBJECT_FOLDER.fullmatch, reversed(folders[depth + 1 :])), None)
+    above = list(folders[: labels[0][0]])
+    if above and _SUBJECT_FOLDER.fullmatch(above[-1]):
+        above.pop()
+    names = (re.sub(r"(?i)(train|test)(ing)?|[\W_]", "", name).casefold() for name in above)
+    sensor = "/".join(filter(None, names)) or "unnamed"
     if bona_fide:
-        return None, owner
+        return None, owner, sensor
     below = (name for name in folders[depth + 1 :] if name != owner and name.lower() not in HALVES)
-    material = re.sub(r"[\W_]+", "", next(below, "").casefold())  # Wood Glue is WoodGlue
-    return material or UNNAMED_SPECIES, owner
+    return material(next(below, "")) or UNNAMED_SPECIES, owner, sensor

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from pad.data.audit import audit
 from pad.data.images import half
+from pad.data.splits import census, crossings
 from pad.evaluation import protocols
+from pad.evaluation.partitionfile import read_partition
 from pad.evaluation.protocols import Examples, Partition
 from pad.kinds.fusion import FusionSettings, settings_with_members
 from pad.settings import checked_settings, parse_settings
@@ -17,14 +20,23 @@ from swirbox.workers import HERE, Workers
 
 SWIR_STUDY = "leave-one-group-out"
 CROSSED = {"cross-sensor": "another sensor", "cross-database": "another collection"}
-PROTOCOLS = [SWIR_STUDY, "all-materials", "known-material", "unknown-material", *CROSSED]
+FROM_FILES = "partition-files"
+PROTOCOLS = [
+    SWIR_STUDY,
+    "all-materials",
+    "known-material",
+    "unknown-material",
+    *CROSSED,
+    FROM_FILES,
+]
 SWIR_MODELS = [
     "skin",
+    "patch",
     *(f"laser-{name}" for name in ["lrcn", "vgg16", "vggface", "resnet", "ae"]),
     *(f"swir-{name}" for name in ["vgg16", "vgg19", "vggface", "mobilenetv2", "ae"]),
     "fusion",
 ]
-IMAGE_MODELS = ["sift-fv", "sift-vlad", "sift-bow", "lbp", "fusion"]
+IMAGE_MODELS = ["sift-fv", "sift-vlad", "sift-bow", "lbp", "patch", "fusion"]
 
 
 @dataclass(frozen=True)
@@ -42,21 +54,28 @@ class Layout:
     data: dict[str, Any]  # what the report says of the data
 
 
-def default_protocol(examples: Examples, has_test: bool, has_unknown: bool) -> str:
-    if has_unknown:
-        return "unknown-material"
-    groups = {species.split("/")[0] for species in protocols.species_of(examples)}
-    in_study = any(groups.intersection(names) for names in protocols.GROUPS.values())
+def default_protocol(
+    examples: Examples, has_test: bool, has_unknown: bool, files: Sequence[Path] | None = None
+) -> str:
+    if files or has_unknown:
+        return FROM_FILES if files else "unknown-material"
+    in_study = 2 * len(protocols.ungrouped(examples)) < census(examples)["attacks"]
     return SWIR_STUDY if in_study and not has_test else "all-materials"
 
 
 def plan_rows(
-    protocol: str, kinds: Sequence[str], pairs: Sequence[str], sweep: str | None, common: Recipe
+    protocol: str,
+    kinds: Sequence[str],
+    pairs: Sequence[str],
+    sweep: str | None,
+    common: Recipe,
+    examples: Examples = (),
 ) -> list[Row]:
     """A fusion brings its members. A sweep, `key=a,b,c`, makes a row of each value."""
-    kinds = kinds or (SWIR_MODELS if protocol == SWIR_STUDY else IMAGE_MODELS)
+    swir = protocol == SWIR_STUDY or any("visible" not in e.load().frames for e in examples[:1])
+    kinds = kinds or (SWIR_MODELS if swir else IMAGE_MODELS)
     keys = {pair.partition("=")[0].strip().removeprefix("fusion.") for pair in pairs}
-    if protocol == SWIR_STUDY and "fusion" in kinds and not keys & {"members", "preset"}:
+    if swir and "fusion" in kinds and not keys & {"members", "preset"}:
         pairs = ["fusion.preset=swir", *pairs]
     key, _, values = (sweep or "").partition("=")
     if sweep and not values:
@@ -88,20 +107,23 @@ def lay_out(
     pool_attacks: bool,
     only: Sequence[str],
     track: Track,
+    files: Sequence[Path] = (),
     workers: Workers = HERE,
 ) -> Layout:
     if protocol not in PROTOCOLS:
         raise ValueError(f"there is no protocol {protocol!r}; there are {', '.join(PROTOCOLS)}")
     if protocol in CROSSED and test is None:
         raise ValueError(f"{protocol} needs --test, with data from {CROSSED[protocol]}")
-    if protocol == SWIR_STUDY and test is not None:
+    if bool(files) != (protocol == FROM_FILES):
+        raise ValueError(f"--partition-file and the protocol {FROM_FILES} go together")
+    if (whole := protocol in (SWIR_STUDY, FROM_FILES)) and test is not None:
         raise ValueError(f"{protocol} splits one data set, and takes no --test")
     if unknown and protocol != "unknown-material":
         raise ValueError("--unknown goes with --protocol unknown-material")
 
     if test is not None:
         test = [replace(example, id=f"test:{example.id}") for example in half(test, "test")]
-    elif protocol != SWIR_STUDY and len(half(examples, "test")) < len(examples):
+    elif not whole and len(half(examples, "test")) < len(examples):
         test = half(examples, "test")
     if test is not None:
         examples = half(examples, "train")
@@ -116,6 +138,16 @@ def lay_out(
 
     if protocol == SWIR_STUDY:
         partitions = protocols.swir_study(examples, seed)
+        if others := protocols.ungrouped(examples):
+            warnings.append(
+                f"{len(others)} attack(s) are in none of the study's groups, so only the baseline "
+                f"tests them. Their species: {some(protocols.species_of(others), 100)}."
+            )
+    elif files:
+        partitions = []
+        for partition, found in (read_partition(file, examples, seed) for file in files):
+            partitions.append(partition)
+            warnings += found
     else:
         if test is None:
             examples, tested = protocols.halves(examples, seed)
@@ -132,6 +164,8 @@ def lay_out(
             partitions = [protocols.as_given(protocol, summary, examples, tested, seed)]
 
     names = [partition.name for partition in partitions]
+    if len(set(names)) < len(names):
+        raise ValueError("two partition files have the same name")
     if missing := sorted(set(only) - set(names)):
         raise ValueError(f"there is no partition {missing[0]!r}; there are {', '.join(names)}")
     partitions = [  # what cannot be read stays in the test, as a non-response
@@ -139,6 +173,8 @@ def lay_out(
         for p in partitions
         if p.name in (only or names)
     ]
+    if not pool_attacks:
+        warnings += [f"{p.name}: {warning}" for p in partitions for warning in crossings(p.parts)]
     data = {
         "origins": sorted({example.origin for example in given}),
         "test_source": None,

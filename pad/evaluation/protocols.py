@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from pad.data.images import material
 from pad.data.splits import assign, divide, hold_out, lot, split
 from pad.sample import Example
 
@@ -37,6 +38,12 @@ class Partition:
 
 def species_of(examples: Examples) -> list[str]:
     return sorted({example.species for example in examples if example.species})
+
+
+def ungrouped(examples: Examples) -> Examples:
+    """The attacks that are in none of the study's groups."""
+    groups = {group for names in GROUPS.values() for group in names}
+    return [e for e in examples if e.species and e.species.split("/")[0] not in groups]
 
 
 def swir_study(examples: Examples, seed: int) -> list[Partition]:
@@ -112,6 +119,7 @@ def unknown_material(
 ) -> list[Partition]:
     """The named materials; else those that only the test has; else each material in turn."""
     tested = species_of(test)
+    unknown = [name if name in tested else material(name) for name in unknown]
     if missing := sorted(set(unknown) - set(tested)):
         raise ValueError(f"the test data has no {missing[0]}; it has {', '.join(tested)}")
     unknown = unknown or sorted(set(tested) - set(species_of(training)))

@@ -59,6 +59,32 @@ def test_training_and_test_folders_are_told_apart(tmp_path):
     assert half(examples[:1], "test") == examples[:1]
 
 
+def test_livdet_2013_needs_a_sensor_chosen_and_has_one_gelatine(tmp_path):
+    for sensor in "Biometrika", "Italdata":
+        touch(tmp_path, f"Training/{sensor}Train/Live/1.png", f"Testing/{sensor}Test/Live/2.png")
+        touch(tmp_path, f"Training/{sensor}Train/Spoof/Gelatine/3.png")
+        touch(tmp_path, f"Testing/{sensor}Test/Spoof/Gelatin/4.png")
+    for root in tmp_path, tmp_path / "Training":
+        with pytest.raises(ValueError, match=r"biometrika, italdata\. Choose one with --where"):
+            open_examples(root)
+    chosen = open_examples(tmp_path, where=["sensor=Italdata"])
+    assert all("Italdata" in example.id for example in chosen)
+    assert [example.species for example in chosen] == [None, "gelatine"] * 2
+    assert len(open_examples(tmp_path, where=["sensor=*", "species=Gelatin"])) == 4
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+def test_an_image_is_turned_as_its_exif_says(tmp_path, suffix):
+    upright = (PRINT[:64] * 255).astype(np.uint8)
+    exif = PIL.Image.Exif()
+    exif[0x0112] = 6  # stored a quarter turn anticlockwise
+    quality = {"quality": 100} if suffix == "jpg" else {}
+    PIL.Image.fromarray(np.rot90(upright)).save(
+        path := tmp_path / f"p.{suffix}", exif=exif, **quality
+    )
+    np.testing.assert_allclose(read_image(path), upright / 255, atol=0.01)
+
+
 @pytest.mark.parametrize(
     ("mode", "suffix"),
     [("P", "bmp"), ("RGB", "png"), ("RGBA", "tif"), ("L", "jpg"), ("16", "png"), ("16", "tif")],
