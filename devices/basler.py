@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from devices import gige
 from devices.errors import DeviceError
 from devices.features import Features
 from devices.profile import CameraProfile, Setting
-from devices.triggered import Buffer, TriggeredCamera
+from devices.triggered import Buffer, Discover, TriggeredCamera
 
 # Its import warns, and crashes the interpreter where warnings are errors.
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -40,6 +41,10 @@ class PylonFeatures(Features):
             n.GetName() for n in nodes if n.IsFeature() and n.GetPrincipalInterfaceType() in VALUED
         ]
 
+    def has(self, name: str) -> bool:
+        parameter = self._map.GetNode(name)
+        return parameter.IsValid() and parameter.GetAccessMode() != genicam.NI
+
     def read(self, name: str) -> Setting:
         parameter = self._map.GetNode(name)
         if isinstance(parameter, pylon.EnumParameter):
@@ -48,6 +53,17 @@ class PylonFeatures(Features):
 
     def write(self, name: str, value: Setting) -> None:
         self._map.GetNode(name).SetValue(value)
+
+    def execute(self, name: str) -> Callable[[], bool]:
+        command = self._map.GetNode(name)
+        command.Execute()
+        return command.IsDone
+
+    def xml(self) -> str:
+        read = self._map.GetNode("Device").Read
+        return gige.read_xml(
+            read(gige.FIRST_URL, gige.URL_BYTES).partition(b"\0")[0].decode(), read
+        )
 
     def choices(self, name: str) -> list[str]:
         parameter = self._map.GetNode(name)
@@ -62,9 +78,10 @@ class Basler(TriggeredCamera):
         self,
         name: str,
         profile: CameraProfile,
+        discover: Discover = tuple,
         instant_camera: Callable[[Any], pylon.InstantCamera] = pylon.InstantCamera,
     ) -> None:
-        super().__init__(name, profile)
+        super().__init__(name, profile, discover)
         self._instant_camera = instant_camera
 
     def _connect(self, connection: ExitStack, to_capture: bool) -> Features:

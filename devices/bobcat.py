@@ -1,11 +1,11 @@
-"""A Xenics Bobcat, through harvesters and a GenTL producer."""
+"""A Xenics Bobcat, through harvesters, for those who own a GenTL producer."""
 
 import os
 import signal
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 
 from genicam import genapi, gentl
 
+from devices import gige
 from devices.errors import DeviceError
 from devices.features import Features, reason
 from devices.profile import Setting
@@ -38,13 +39,19 @@ class GenApiFeatures(Features):
         gentl.InvalidValueException,
     )
 
-    def __init__(self, node_map: Any) -> None:
-        self._map = node_map
+    def __init__(self, remote_device: Any) -> None:
+        self._map = remote_device.node_map
+        self._port = remote_device.port
 
     def names(self) -> list[str]:
         return [
             n.node.name for n in self._map.nodes if isinstance(n, VALUED) and n.node.is_feature()
         ]
+
+    def has(self, name: str) -> bool:
+        with suppress(AttributeError, genapi.LogicalErrorException):
+            return genapi.is_implemented(self._map.get_node(name))
+        return False
 
     def read(self, name: str) -> Setting:
         node = self._map.get_node(name)
@@ -54,6 +61,15 @@ class GenApiFeatures(Features):
 
     def write(self, name: str, value: Setting) -> None:
         self._map.get_node(name).set_value(value)
+
+    def execute(self, name: str) -> Callable[[], bool]:
+        command = self._map.get_node(name)
+        command.execute()
+        return command.is_done
+
+    def xml(self) -> str:
+        url = self._port.url_info_list[0].url
+        return gige.read_xml(url, lambda address, size: self._port.read(address, size)[1])
 
     def choices(self, name: str) -> list[str]:
         node = self._map.get_node(name)
@@ -87,7 +103,7 @@ class Bobcat(TriggeredCamera):
         finally:
             if threading.current_thread() is threading.main_thread():  # where `create` takes it
                 signal.signal(signal.SIGINT, on_interrupt)
-        return GenApiFeatures(self._acquirer.remote_device.node_map)
+        return GenApiFeatures(self._acquirer.remote_device)
 
     def _producer(self) -> str:
         path = self.profile.transport
@@ -114,8 +130,8 @@ class Bobcat(TriggeredCamera):
             self.name,
             "producer_missing",
             f"a GenTL producer is needed, and {cause} (found {', '.join(found) or 'none'} on "
-            f"GENICAM_GENTL64_PATH). Set cameras.{self.name}.transport in the profile to the .cti "
-            "file of a GigE Vision producer.",
+            f'GENICAM_GENTL64_PATH). Set cameras.{self.name}.driver = "aravis" in the profile, '
+            f"which needs none, or cameras.{self.name}.transport to a producer's .cti file.",
         )
 
     def _start(self) -> None:

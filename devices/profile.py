@@ -27,6 +27,13 @@ Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,31}$")]
 Pin = Annotated[int, Field(ge=2, le=12)]
 Duration = Annotated[int, Field(gt=0, multiple_of=GRID_US)]
 Setting = bool | int | float | str
+# A key "A|B" means whichever the camera has, and "A?" one that it may lack. Of a list of values,
+# the first that the camera takes is used.
+Settings = Mapping[str, Setting | list[Setting]]
+
+
+def alternatives(key: str) -> list[str]:
+    return key.removesuffix("?").split("|")
 
 
 class Region(Strict):
@@ -63,7 +70,8 @@ class CameraProfile(Strict):
     range_nm: tuple[PositiveInt, PositiveInt] = (400, 1700)
     sees: tuple[Name, ...] = ()  # the lights within its range, unless given
     roi: Region
-    settings: dict[str, Setting]  # written in this order, then read back
+    startup: Settings = Field({})  # written first, to undo what another program left
+    settings: Settings  # written in this order, and read back before every sequence
 
     @model_validator(mode="after")
     def _region_fits(self) -> Self:
@@ -213,7 +221,14 @@ def _remaining(
 def _overlay(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = {**base, **changes}
     for key in base.keys() & changes.keys():
-        # A camera's settings are replaced whole, or a feature that it lacks could not be dropped.
-        if key != "settings" and isinstance(base[key], dict) and isinstance(changes[key], dict):
-            merged[key] = _overlay(base[key], changes[key])
+        if isinstance(base[key], dict) and isinstance(changes[key], dict):
+            lay = _replace_settings if key in ("startup", "settings") else _overlay
+            merged[key] = lay(base[key], changes[key])
     return merged
+
+
+def _replace_settings(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that a camera must have go, or one with other names could not be described."""
+    named = {name for key in changes for name in alternatives(key)}
+    kept = (key for key in base if key.endswith("?") and named.isdisjoint(alternatives(key)))
+    return {**changes, **{key: base[key] for key in kept}}

@@ -1,10 +1,12 @@
 """The cameras and the controller together: runs a plan, and proves which frame is which."""
 
 import time
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Self
 
+from devices import gige
 from devices.camera import Camera, Frame
 from devices.controller import Controller
 from devices.errors import DeviceError, FrameError
@@ -32,10 +34,15 @@ class Rig:
     @classmethod
     def of_hardware(cls, profile: Profile) -> Self:
         # The vendors' libraries are loaded in the hardware process only.
+        from devices.aravis import Aravis
         from devices.basler import Basler
         from devices.bobcat import Bobcat
 
-        drivers = {"basler": Basler, "bobcat": Bobcat}
+        drivers: dict[str, Callable[..., Camera]] = {
+            "aravis": Aravis,  # which always looks for its camera itself
+            "basler": partial(Basler, discover=gige.discover),
+            "bobcat": partial(Bobcat, discover=gige.discover),
+        }
         return cls(profile, {n: drivers[c.driver](n, c) for n, c in profile.cameras.items()})
 
     def open(self) -> dict[str, dict[str, str]]:

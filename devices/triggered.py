@@ -1,15 +1,17 @@
 """A hardware-triggered GenICam camera: all that is the same whichever library talks to it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from ipaddress import IPv4Address, ip_network
 
+from devices import gige
 from devices.camera import Frame
 from devices.errors import DeviceError, FrameError
 from devices.features import Features, reason
 from devices.pixels import FORMATS, pixel_format
-from devices.profile import CameraProfile, Setting
+from devices.profile import CameraProfile, Setting, alternatives
 
 IDENTITY = {
     "DeviceVendorName": "vendor",
@@ -17,6 +19,11 @@ IDENTITY = {
     "DeviceVersion": "version",
     "DeviceFirmwareVersion": "firmware",
 }
+PACKET_SIZE = "GevSCPSPacketSize"
+PACKET_SIZES = 8192, 4096, 1500, 1440, 1024, 576  # cameras differ in the steps that they allow
+ETHERNET_MTU = 1500
+
+Discover = Callable[[], Iterable[gige.Found]]
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,8 @@ class TriggeredCamera(ABC):
     library: str
     failures: tuple[type[Exception], ...]  # what the library raises
 
-    def __init__(self, name: str, profile: CameraProfile) -> None:
+    def __init__(self, name: str, profile: CameraProfile, discover: Discover = tuple) -> None:
+        """`discover` is asked only to explain why the camera did not open."""
         self.name = name
         self.profile = profile
         self._layout: dict[str, Setting] = {
@@ -44,7 +52,10 @@ class TriggeredCamera(ABC):
             "Height": profile.height,
             "PixelFormat": profile.pixel_format,
         }
-        self._settings = self._layout | profile.settings
+        self._discover = discover
+        self._held: dict[str, Setting] = {}  # the settings, by this camera's own names and values
+        self._exposure = ""
+        self._temperature: str | None = None
         self._connection = ExitStack()
         self._features: Features | None = None
         self._streaming = False
@@ -71,8 +82,12 @@ class TriggeredCamera(ABC):
                 self._features = self._connect(self._connection, to_capture=True)
                 self._configure(self._features)
                 identity = self._features.values(list(IDENTITY))
-        except BaseException:
+        except BaseException as failure:
             self.close()
+            if isinstance(failure, DeviceError) and failure.code in ("device_missing", "in_use"):
+                for found in self._discover():
+                    if found.serial == self.profile.serial:
+                        self._link_to(found.address)
             raise
         return {IDENTITY[name]: value for name, value in identity.items()} | {
             "serial": self.profile.serial,
@@ -82,8 +97,9 @@ class TriggeredCamera(ABC):
     def arm(self, exposure_us: int) -> None:
         features = self._opened()
         with self._talking():
-            exposure = {self.profile.exposure_feature: exposure_us}
-            self._refuse(features.apply(exposure) + features.differences(self._settings))
+            self._ping()
+            _, faults = features.apply({self._exposure: exposure_us})
+            self._refuse(faults + features.differences(self._held))
             if not self._streaming:
                 self._start()
                 self._streaming = True
@@ -111,18 +127,24 @@ class TriggeredCamera(ABC):
     def check(self) -> float | None:
         with self._talking():
             self._ping()
-            name = self.profile.temperature_feature
+            name = self._temperature
             return float(self._opened().read(name)) if name else None
 
     def features(self) -> dict[str, str]:
-        with self._talking(), ExitStack() as connection:
-            features = self._features or self._connect(connection, to_capture=False)
+        with self._looking() as features:
             values = features.values(features.names())
             features.read("Width")  # or a camera lost on the way would pass for one with few
+            if address := self._address(features):
+                values["GevCurrentIPAddress"] = str(int(IPv4Address(address)))
             return values
 
     def xml(self) -> str:
-        raise DeviceError(self.name, "no_xml", "its library does not give the camera's XML.")
+        with self._looking() as features:
+            try:
+                return features.xml()
+            except (ValueError, *features.refusals) as error:
+                message = f"the camera's XML cannot be read ({reason(error)})."
+                raise DeviceError(self.name, "no_xml", message) from None
 
     def close(self) -> None:
         self.disarm()
@@ -132,32 +154,50 @@ class TriggeredCamera(ABC):
 
     def _configure(self, features: Features) -> None:
         profile = self.profile
+        named = [name for key in profile.settings for name in alternatives(key)]
         faults = [
             f"{name} does not belong in settings: the profile has a key for it."
-            for name in profile.settings
-            if name in self._layout or name == profile.exposure_feature
+            for name in named
+            if name in self._layout or name in alternatives(profile.exposure_feature)
         ]
         try:
             pixel_format(profile.pixel_format, profile.bits)
         except ValueError as error:
             faults.append(f"{error}.")
-        faults += features.apply(
-            self._settings | {profile.exposure_feature: profile.min_exposure_us}
-        )
-
-        def number(name: str) -> float | None:
-            with suppress(ValueError, *features.refusals):
-                return float(features.read(name))
-            faults.append(features.explain(name, "gives no number"))
-            return None
-
-        tick_hz = number(profile.tick_hz) if isinstance(profile.tick_hz, str) else profile.tick_hz
-        if tick_hz is not None and not tick_hz > 0:
-            faults.append(f"{profile.tick_hz} is {tick_hz:g}: give tick_hz as a number.")
-        if profile.temperature_feature:
-            number(profile.temperature_feature)
+        faults += features.apply(profile.startup)[1]
+        self._held, refused = features.apply({**self._layout, **profile.settings})
+        faults += refused + features.apply({profile.exposure_feature: profile.min_exposure_us})[1]
+        self._exposure = features.find(profile.exposure_feature) or "Width"
+        if PACKET_SIZE not in named:
+            address = self._address(features)
+            mtu = link.mtu if address and (link := gige.link_to(address)) else ETHERNET_MTU
+            faults += features.apply({f"{PACKET_SIZE}?": [n for n in PACKET_SIZES if n <= mtu]})[1]
+        key = profile.temperature_feature
+        self._temperature = features.find(key) if key else None
+        if key and (self._temperature or not key.endswith("?")):
+            self._number(features, key, faults)
+        self._tick_hz = self._tick_rate(features, faults)
         self._refuse(faults)
-        self._tick_hz = tick_hz or 0
+
+    def _address(self, features: Features) -> str | None:
+        for number in features.values(["GevCurrentIPAddress"]).values():
+            return str(IPv4Address(int(number) & 0xFFFFFFFF))
+        return None
+
+    def _tick_rate(self, features: Features, faults: list[str]) -> float:
+        """Of the time stamps that the library gives."""
+        if not isinstance(key := self.profile.tick_hz, str):
+            return key
+        if (tick_hz := self._number(features, key, faults)) is not None and not tick_hz > 0:
+            faults.append(f"{key} is {tick_hz:g}: give tick_hz as a number.")
+        return tick_hz or 0
+
+    def _number(self, features: Features, key: str, faults: list[str]) -> float | None:
+        with suppress(ValueError, *features.refusals):
+            if name := features.find(key):
+                return float(features.read(name))
+        faults.append(features.explain(key, "gives no number"))
+        return None
 
     def _frame(self, buffer: Buffer) -> Frame:
         width, height = self.profile.width, self.profile.height
@@ -184,7 +224,7 @@ class TriggeredCamera(ABC):
         return self._features
 
     def _ping(self) -> None:
-        self._opened().read(self.profile.exposure_feature)
+        self._opened().read(self._exposure)
 
     def _refuse(self, faults: list[str]) -> None:
         if faults:
@@ -209,6 +249,19 @@ class TriggeredCamera(ABC):
             message = f"no serial number is given ({found}). Set {key} in the profile."
         raise DeviceError(self.name, "device_missing", message)
 
+    def _link_to(self, address: str) -> gige.Link:
+        if link := gige.link_to(address):
+            return link
+        subnet = ip_network(f"{address}/24", strict=False)
+        own = next(host for host in subnet.hosts() if str(host) != address)
+        raise DeviceError(
+            self.name,
+            "wrong_subnet",
+            f"camera {self.profile.serial} answers from {address}, and no interface of this "
+            f"computer is in that subnet. Run `ip address add {own}/24 dev INTERFACE` for the port "
+            "that it is plugged into, or give the camera an address in that port's subnet.",
+        )
+
     def _in_use(self) -> DeviceError:
         return DeviceError(
             self.name,
@@ -216,6 +269,14 @@ class TriggeredCamera(ABC):
             f"camera {self.profile.serial} is held by another program. Close that program; if it "
             "has crashed, the camera frees itself within a few seconds.",
         )
+
+    @contextmanager
+    def _looking(self) -> Iterator[Features]:
+        """The open camera's features, or those of a connection that changes nothing."""
+        with self._talking(), ExitStack() as connection:
+            if self._features:
+                self._ping()
+            yield self._features or self._connect(connection, to_capture=False)
 
     @contextmanager
     def _talking(self) -> Iterator[None]:

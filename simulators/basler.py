@@ -14,6 +14,7 @@ import numpy as np
 from devices.basler import Basler, genicam, pylon
 from devices.camera import Camera, Pixels
 from devices.profile import CameraProfile
+from devices.triggered import ETHERNET_MTU
 from simulators.breakdown import hang_or_crash
 from simulators.camera import Breakdown, Report, Shot
 
@@ -35,6 +36,16 @@ WIRED = {
     "TriggerSource": "Line1",
     "TriggerActivation": "RisingEdge",
     "ExposureMode": "Timed",
+}
+# What a viewer leaves after focusing. The emulator holds these, but its UserSetLoad does nothing.
+LEFT = {
+    "Gamma": 0.5,
+    "DigitalShift": 1,
+    "BlackLevel": 16.0,
+    "ReverseX": True,
+    "OffsetX": 8,
+    "TriggerDelay": 1500.0,
+    "GevSCPSPacketSize": 8192,
 }
 PLAIN_PNG = [cv2.IMWRITE_PNG_COMPRESSION, 0, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
 
@@ -60,7 +71,7 @@ class SimulatedBasler:
     def adapter(self) -> Camera:
         profile = self._profile
         changes = {
-            "serial": profile.serial or SERIAL,
+            "serial": SERIAL,  # the emulator's cannot be changed
             "transport": "BaslerCamEmu",
             "tick_hz": TICK_HZ
             if profile.tick_hz == "GevTimestampTickFrequency"
@@ -68,7 +79,7 @@ class SimulatedBasler:
             "settings": {k: v for k, v in profile.settings.items() if k not in NOT_EMULATED},
         }
         emulated = profile.model_copy(update=changes)
-        return Basler(self._name, emulated, lambda device: EmulatedAce(device, self))
+        return Basler(self._name, emulated, instant_camera=lambda device: EmulatedAce(device, self))
 
     def deliver(self, shot: Shot) -> None:
         with self._sending:
@@ -77,9 +88,9 @@ class SimulatedBasler:
                 return
             if not (camera.IsGrabbing() and camera.NumQueuedBuffers.Value):
                 return  # with no empty buffer the frame is lost, as on the wire
-            self._show(shot.pixels)
+            self._show(self._process(shot.pixels))
             camera.WaitForFrameTriggerReady(PATIENCE_S * 1000)
-            if not shot.complete:
+            if not shot.complete or camera.GevSCPSPacketSize.Value > ETHERNET_MTU:
                 camera.ForceFailedBufferCount.Value = 1
                 camera.ForceFailedBuffer.Execute()
             self._under_way.append((shot.id, shot.t_us))
@@ -106,6 +117,14 @@ class SimulatedBasler:
             self._exposure_us = None
             self._folder.cleanup()
 
+    def _process(self, pixels: Pixels) -> Pixels:
+        camera, full_scale = self._camera, 2**self._profile.bits - 1
+        if all(getattr(camera, name).Value == value for name, value in camera.defaults.items()):
+            return pixels
+        moved = np.roll(pixels[:, :: -1 if camera.ReverseX.Value else 1], -camera.OffsetX.Value, 1)
+        level = (moved + camera.BlackLevel.Value) * 2**camera.DigitalShift.Value / full_scale
+        return (level.clip(0, 1) ** camera.Gamma.Value * full_scale).round().astype(np.uint16)
+
     def _show(self, pixels: Pixels) -> None:
         # The emulator scales a picture's full range down to the pixel format's.
         png = cv2.imencode(".png", pixels << (16 - self._profile.bits), PLAIN_PNG)[1]
@@ -123,7 +142,7 @@ class SimulatedBasler:
         exposure_us = camera.ExposureTimeAbs.Value if listening else None
         if exposure_us != self._exposure_us:
             self._exposure_us = exposure_us
-            self._report(exposure_us)
+            self._report(exposure_us, camera.TriggerDelay.Value if listening else 0)
 
 
 class EmulatedAce(pylon.InstantCamera):
@@ -138,13 +157,22 @@ class EmulatedAce(pylon.InstantCamera):
             raise genicam.RuntimeException("The device is controlled by another application.")
         super().Open()
         self.simulated._camera = self
-        self.GevSCPSPacketSize.Value = 8192
+        self.__dict__["defaults"] = {name: getattr(self, name).Value for name in LEFT}
+        self._set(LEFT)
+        user_set = {n: value for n, value in self.defaults.items() if n != "GevSCPSPacketSize"}
+        genicam.Register(
+            self.UserSetLoad.GetNode(), lambda _: self._set(user_set), genicam.cbPostOutsideLock
+        )
         self.TestImageSelector.Value = "Off"
         self.ImageFileMode.Value = "On"
         self.ImageFilename.Value = self.simulated._folder.name
         for name in [*WIRED, "ExposureTimeAbs"]:
             node = getattr(self, name).GetNode()
             genicam.Register(node, self.simulated._update, genicam.cbPostOutsideLock)
+
+    def _set(self, values: dict[str, Any]) -> None:
+        for name, value in values.items():
+            getattr(self, name).Value = value
 
     def StartGrabbing(self, strategy: int) -> None:
         super().StartGrabbing(strategy)

@@ -17,7 +17,7 @@ from devices.camera import Pixels
 from devices.profile import Profile
 from devices.steps import CLOCK_ERROR, Step
 from simulators.controller import SimulatedController
-from simulators.faults import LIGHT_FAULTS, PICTURE_FAULTS, Fault, Schedule, next_led
+from simulators.faults import LASTING, Fault, Schedule, next_led
 from simulators.footage import Footage, Playback
 from simulators.scene import Presentation, Scene
 from simulators.sensor import Emitted, Sensor
@@ -150,7 +150,7 @@ class Bench:
 
     def _strike(self, fault: Fault) -> bool:
         """Carry out a lasting fault, or one of the controller. False for one of a single frame."""
-        if fault.fault in (*LIGHT_FAULTS, *PICTURE_FAULTS, "fast_clock"):
+        if fault.fault in LASTING:
             self._broken |= {Fault(fault.device, fault.fault)}
         elif fault.device == "controller":
             self._controller.inject(fault.fault)

@@ -1,4 +1,4 @@
-"""What the two simulated cameras have in common: the host's end of the camera's cable."""
+"""What the simulated cameras have in common: the host's end of the camera's cable."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,11 +17,12 @@ class Shot:
     id: int
     t_us: int
     complete: bool = True
+    lossy: bool = False  # its packets cross a link that loses a few
 
 
-# Told the exposure that the camera's own features hold whenever that changes, or None while it
-# would ignore a trigger. Returns once the sensor knows.
-Report = Callable[[float | None], None]
+# Told the exposure and the trigger's delay that the camera's own features hold, whenever they
+# change. The exposure is None while a trigger would be ignored.
+Report = Callable[[float | None, float], None]
 
 
 class SimulatedCamera(Protocol):

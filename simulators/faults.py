@@ -18,9 +18,9 @@ CAMERA_FAULTS = (
     "hang",
     "crash",
 )
-# These last until they are mended.
 PICTURE_FAULTS = ("watermark", "trial_producer", "changed_gain", "flipped", "swapped", "low_clip")
 LIGHT_FAULTS = ("dead", "dim", "swapped_wires")
+LASTING = (*PICTURE_FAULTS, *LIGHT_FAULTS, "fast_clock", "lost_packets")  # until they are mended
 MAX_WAITING = 100
 MAX_LOOK_FRAMES = 8
 
@@ -34,6 +34,8 @@ class Fault:
 
 def possible_faults(profile: Profile) -> dict[str, list[str]]:
     faults = {name: [*CAMERA_FAULTS, *PICTURE_FAULTS] for name in profile.cameras}
+    for name, camera in profile.cameras.items():
+        faults[name] += ["lost_packets"] if camera.driver == "aravis" else []
     faults["controller"] = [*CONTROLLER_FAULTS, "fast_clock"]
     for light in profile.lights:
         swap = ["swapped_wires"] if next_led(profile, light) else []

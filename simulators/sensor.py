@@ -52,6 +52,7 @@ class Sensor:
         self._cable: Connection | None = None
         self._reading, self._writing = threading.Lock(), threading.Lock()
         self._exposure_us: float | None = None  # None while triggers are ignored
+        self._delay_us = 0.0
         self._stream = 0  # grows when streaming stops: frames of an earlier one are not sent
         self._stream_began_s = 0.0
         self._open: Exposure | None = None
@@ -81,6 +82,7 @@ class Sensor:
     def trigger(self, t_us: int, faults: set[str]) -> None:
         self._read_reports()
         if self._exposure_us and t_us >= self._busy_until_us and "ignored_trigger" not in faults:
+            t_us += round(self._delay_us)
             self._open = Exposure(t_us, self._exposure_us, self._stream, faults)
             self._busy_until_us = t_us + self._profile.busy_us(self._exposure_us)
 
@@ -90,7 +92,9 @@ class Sensor:
             end_us = round(exposure.start_us + exposure.length_us)
             for light in lights:
                 if light in self._profile.sees:
-                    exposure.on_us[light] += min(to_us, end_us) - from_us
+                    exposure.on_us[light] += max(
+                        0, min(to_us, end_us) - max(from_us, exposure.start_us)
+                    )
             if to_us >= end_us:
                 self._exposed.put(exposure)
                 self._open = None
@@ -99,7 +103,8 @@ class Sensor:
         # The host reports before it starts the controller, so no trigger can overtake a report.
         with self._reading, suppress(EOFError, OSError):
             while self._cable and self._cable.poll():
-                was, (self._exposure_us, at_s) = self._exposure_us, self._cable.recv()
+                was = self._exposure_us
+                self._exposure_us, self._delay_us, at_s = self._cable.recv()
                 self._stream += self._exposure_us is None
                 if was is None:
                     self._stream_began_s = at_s
@@ -133,7 +138,7 @@ class Sensor:
         dark = partial(self._render, self._name, exposure.length_us, {}, t_us / 1e6 + 1e-3)
         pixels = spoil(pixels, faults, 2**self._profile.bits - 1, dark)
         self._id = self._id % LAST_ID + 1
-        return Shot(pixels, self._id, t_us)
+        return Shot(pixels, self._id, t_us, lossy="lost_packets" in faults)
 
     def _send(self, message: Shot | str | None) -> None:
         with self._writing, suppress(OSError):  # nobody is listening

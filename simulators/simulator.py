@@ -13,7 +13,7 @@ from simulators.bench import Bench
 from simulators.controller import SimulatedController
 from simulators.faults import Fault
 from simulators.footage import Footage
-from simulators.host import simulated_rig
+from simulators.host import require_simulable, simulated_rig
 from simulators.scene import Presentation
 from simulators.sensor import Emitted
 
@@ -24,6 +24,7 @@ class Simulator:
     def __init__(
         self, profile: Profile, make_controller: Callable[..., Any] = SimulatedController
     ) -> None:
+        require_simulable(profile)
         self._bench = ProcessProxy(partial(Bench, profile, make_controller))
         self._lock = threading.Lock()
         self.make_rig: Callable[[], Rig] = partial(simulated_rig, profile, *self._call("sockets"))

@@ -1,4 +1,4 @@
-"""A Xenics Bobcat behind a GenTL producer of our own."""
+"""A Xenics Bobcat behind a GenTL producer of our own. gige.py puts it on the wire instead."""
 
 from devices.bobcat import Bobcat
 from devices.camera import Camera
@@ -15,12 +15,15 @@ class SimulatedBobcat:
     def __init__(self, name: str, profile: CameraProfile, report: Report) -> None:
         self._name = name
         self._profile = profile
+        self._serial = profile.serial or SERIAL
         self._shim = find_shim(name)
-        self.producer = Producer(Registers(), report)
+        self.registers = Registers(profile, report)
+        self.registers.power_on()
+        self.producer = Producer(self.registers, self._serial)
         install(self._shim, self.producer)
 
     def adapter(self) -> Camera:
-        changes = {"serial": self._profile.serial or SERIAL, "transport": self._shim}
+        changes = {"serial": self._serial, "transport": self._shim}
         return Bobcat(self._name, self._profile.model_copy(update=changes))
 
     def deliver(self, shot: Shot) -> None:

@@ -2,7 +2,9 @@
 
 import ctypes
 import threading
+from dataclasses import replace
 from enum import IntEnum
+from pathlib import Path
 
 from genicam.gentl import DEVICE_INFO_CMD_LIST as DEVICE
 from genicam.gentl import GC_ERROR_LIST as ERROR
@@ -10,43 +12,42 @@ from genicam.gentl import PORT_INFO_CMD_LIST as PORT
 from genicam.gentl import TL_INFO_CMD_LIST as SYSTEM
 from genicam.gentl import URL_INFO_CMD_LIST as URL
 
-from simulators.bobcat.registers import SERIAL, XML, Registers
+from devices.triggered import ETHERNET_MTU
+from simulators.bobcat.registers import Registers
 from simulators.bobcat.shim import Int, Word, answer, put, text, uint32
 from simulators.bobcat.stream import Stream
-from simulators.camera import Breakdown, Report, Shot
+from simulators.camera import Breakdown, Shot
 
 Handle = IntEnum("Handle", ["SYSTEM", "INTERFACE", "DEVICE", "CAMERA", "STREAM"])
 
 XML_ADDRESS = 0x10000
-CAMERA_XML = XML.read_bytes()
-MODULE_XML = XML.with_name("module.xml").read_bytes()
+MODULE_XML = Path(__file__).with_name("module.xml").read_bytes()
 SYSTEM_INFO = {
     SYSTEM.TL_INFO_ID: text("swirbox"),
     SYSTEM.TL_INFO_TLTYPE: text("Custom"),
     SYSTEM.TL_INFO_GENTL_VER_MAJOR: uint32(1),
     SYSTEM.TL_INFO_GENTL_VER_MINOR: uint32(5),
 }
-DEVICE_INFO = {
-    DEVICE.DEVICE_INFO_ID: text(SERIAL),
-    DEVICE.DEVICE_INFO_SERIAL_NUMBER: text(SERIAL),
-    DEVICE.DEVICE_INFO_TLTYPE: text("Custom"),
-}
 
 
 class Producer(Stream):
     """The rest of GenTL's functions. Each declares its arguments up to the last that it uses."""
 
-    def __init__(self, registers: Registers, report: Report) -> None:
+    def __init__(self, registers: Registers, serial: str) -> None:
         super().__init__()
         self.registers = registers
-        self._report = report
-        self._exposure_us: float | None = None
+        self._info = {
+            DEVICE.DEVICE_INFO_ID: text(serial),
+            DEVICE.DEVICE_INFO_SERIAL_NUMBER: text(serial),
+            DEVICE.DEVICE_INFO_TLTYPE: text("Custom"),
+        }
         self._reporting = threading.Lock()
         self._open = False
 
     def receive(self, shot: Shot) -> None:
-        if self._exposure_us is not None:
-            self.fill(shot)
+        if sent := self.registers.process(shot):
+            fits = self.registers["GevSCPSPacketSize"] <= ETHERNET_MTU
+            self.fill(replace(sent, complete=sent.complete and fits))
 
     def break_down(self, how: Breakdown) -> None:
         self.broken.add(how)
@@ -54,10 +55,10 @@ class Producer(Stream):
 
     def _update(self) -> None:
         with self._reporting:
-            exposure_us = None if "unplug" in self.broken else self.registers.exposure_us()
-            if exposure_us != self._exposure_us:
-                self._exposure_us = exposure_us
-                self._report(exposure_us)
+            self.registers.update(plugged_in="unplug" not in self.broken)
+
+    def _description(self, port: int) -> bytes:
+        return self.registers.xml if port == Handle.CAMERA else MODULE_XML
 
     def _succeed(self) -> None:
         pass
@@ -103,12 +104,12 @@ class Producer(Stream):
         put(out, "unplug" not in self.broken, ctypes.c_uint32)
 
     def IFGetDeviceID(self, _: Word, index: Int, data: Word, size: Word) -> int | None:
-        return answer(text(SERIAL), 0, data, size)
+        return answer(self._info[DEVICE.DEVICE_INFO_ID], 0, data, size)
 
     def IFGetDeviceInfo(
         self, _: Word, name: Word, query: Int, kind: Word, data: Word, size: Word
     ) -> int | None:
-        return answer(DEVICE_INFO.get(query), kind, data, size)
+        return answer(self._info.get(query), kind, data, size)
 
     def IFOpenDevice(self, _: Word, name: Word, access: Int, out: Word) -> int | None:
         if self._open or "claimed" in self.broken:
@@ -118,7 +119,7 @@ class Producer(Stream):
         return None
 
     def DevGetInfo(self, _: Word, query: Int, kind: Word, data: Word, size: Word) -> int | None:
-        return answer(DEVICE_INFO.get(query), kind, data, size)
+        return answer(self._info.get(query), kind, data, size)
 
     def DevGetPort(self, _: Word, out: Word) -> None:
         put(out, Handle.CAMERA)
@@ -139,7 +140,7 @@ class Producer(Stream):
     def GCGetPortURLInfo(
         self, port: Word, index: Int, query: Int, kind: Word, data: Word, size: Word
     ) -> int | None:
-        url = text(f"local:description.xml;{XML_ADDRESS:x};{len(_description(port)):x}")
+        url = text(f"local:description.xml;{XML_ADDRESS:x};{len(self._description(port)):x}")
         return answer(url if query == URL.URL_INFO_URL else None, kind, data, size)
 
     def GCReadPort(self, port: Word, address: Word, data: Word, size: Word) -> int | None:
@@ -147,9 +148,9 @@ class Producer(Stream):
             return ERROR.GC_ERR_IO
         length = ctypes.c_size_t.from_address(size).value
         if address >= XML_ADDRESS:
-            found = _description(port)[address - XML_ADDRESS :][:length]
+            found = self._description(port)[address - XML_ADDRESS :][:length]
         else:
-            found = bytes(self.registers.memory[address : address + length])
+            found = self.registers.read(address, length)
         return answer((0, found), 0, data, size)
 
     def GCWritePort(self, _: Word, address: Word, data: Word, size: Word) -> int | None:
@@ -160,7 +161,3 @@ class Producer(Stream):
         )
         self._update()
         return None
-
-
-def _description(port: int) -> bytes:
-    return CAMERA_XML if port == Handle.CAMERA else MODULE_XML

@@ -1,74 +1,86 @@
-"""The Bobcat's memory, laid out by its GenICam XML."""
+"""The Bobcat's memory, and what each setting in it does to triggers and pictures."""
 
 import struct
-from pathlib import Path
-from xml.etree import ElementTree
+from dataclasses import replace
 
-XML = Path(__file__).with_name("bobcat.xml")
+import numpy as np
+
+from devices.profile import CameraProfile
+from simulators.bobcat import description
+from simulators.camera import Report, Shot
+
 SERIAL = "SIM-320"
-TICK_HZ = 80_000_000  # made up; not 1 GHz, which is what a careless driver assumes
-
-POWER_ON: dict[str, float | str] = {
-    "Width": 320,
-    "Height": 256,
-    "PixelFormat": "Mono16",
-    "AcquisitionMode": "Continuous",
-    "ExposureTimeAbs": 1000.0,
-    "AutoModeUpdate": "On",
-    "TriggerDirection": "TriggerOutput",
-    "TriggerInMode": "FreeRunning",
-    "TriggerInSensitivity": "Level",
-    "TriggerInPolarity": "FallingEdge",
-    "TriggerInEnable": "Off",
-    "CoolingMode": "On",
-    "CoolingTargetTemperature": 15.0,
-    "CoolingPower": 38,
-    "DeviceTemperature": 15.1,
-    "GevTimestampTickFrequency": TICK_HZ,
-    "GevSCPSPacketSize": 8192,
-}
+WIDTH, HEIGHT = 320, 256
+OPTIMAL_DELAY_US = 6000  # until the free-running sensor's next frame
+CORRECTION_EVERY = 50  # frames
 WIRED = {
-    "AcquisitionMode": "Continuous",
-    "AutoModeUpdate": "Off",
     "TriggerDirection": "TriggerInput",
     "TriggerInMode": "ExternalTriggered",
     "TriggerInSensitivity": "Edge",
-    "TriggerInPolarity": "RisingEdge",
-    "TriggerInEnable": "On",
+    "TriggerInPolarity": "HighRising",
+    "TriggerInEnable": "Enabled",
 }
 
 
 class Registers:
     """By address for the host, and by a feature's name for the camera."""
 
-    def __init__(self) -> None:
-        self.memory = bytearray(0x100)
-        self._places: dict[str, tuple[str, int]] = {}
-        self._entries: dict[tuple[str, str], int] = {}
-        for node in ElementTree.parse(XML).getroot():
-            name = node.attrib["Name"].removesuffix("Register")
-            if address := node.findtext("{*}Address"):
-                layout = "<f" if node.tag.endswith("FloatReg") else "<I"
-                self._places[name] = layout, int(address, 16)
-            for entry in node.iterfind("{*}EnumEntry"):
-                self._entries[name, entry.attrib["Name"]] = int(entry.findtext("{*}Value", ""), 0)
-        for name, value in POWER_ON.items():
-            self[name] = value
+    def __init__(self, profile: CameraProfile, report: Report) -> None:
+        self._features = description.features(
+            max(profile.width, WIDTH), max(profile.height, HEIGHT)
+        )
+        self._addresses = description.addresses(self._features)
+        self._memory = bytearray(0x10000)
+        self._report = report
+        self._triggers = 0
+        self.xml = description.xml(self._features)
+        self.exposing: tuple[float | None, float] = None, 0  # as last reported
 
-    def __getitem__(self, name: str) -> float:
-        layout, address = self._places[name]
-        return struct.unpack_from(layout, self.memory, address)[0]
+    def power_on(self) -> None:
+        for name, feature in self._features.items():
+            self[name] = feature.left
 
-    def __setitem__(self, name: str, value: float | str) -> None:
-        layout, address = self._places[name]
-        number = self._entries[name, value] if isinstance(value, str) else value
-        struct.pack_into(layout, self.memory, address, number)
+    def read(self, address: int, size: int) -> bytes:
+        return bytes(self._memory[address : address + size])
 
     def write(self, address: int, data: bytes) -> None:
-        self.memory[address : address + len(data)] = data
-        self["DeviceTemperature"] = self["CoolingTargetTemperature"] + 0.1
+        self._memory[address : address + len(data)] = data
 
-    def exposure_us(self) -> float | None:
-        """The exposure that a trigger would start, or None if it would be ignored."""
-        wired = all(self[name] == self._entries[name, value] for name, value in WIRED.items())
-        return self["ExposureTimeAbs"] if wired and self["Acquiring"] else None
+    def __getitem__(self, name: str) -> float:
+        return struct.unpack(self._layout(name), self.read(self._addresses[name], 4))[0]
+
+    def __setitem__(self, name: str, value: float | str) -> None:
+        number = self._features[name].values[value] if isinstance(value, str) else value
+        self.write(self._addresses[name], struct.pack(self._layout(name), number))
+
+    def update(self, plugged_in: bool = True) -> None:
+        """Take note of what the host has written."""
+        self["DeviceTemperature"] = self["CoolingTargetTemperature"] + 0.1
+        exposing: tuple[float | None, float] = None, 0
+        if plugged_in and self["Acquiring"] and all(self._is(*pair) for pair in WIRED.items()):
+            late_us = OPTIMAL_DELAY_US * self._is("TriggerInTiming", "Optimal")
+            exposing = self["ExposureTimeAbs"], self["TriggerInDelay"] + late_us
+        if exposing != self.exposing:
+            self.exposing = exposing
+            self._report(*exposing)
+
+    def process(self, shot: Shot) -> Shot | None:
+        """The frame as the camera sends it, if it does."""
+        self._triggers += 1
+        correcting = self["AutoCorrectionEnabled"] and self._triggers % CORRECTION_EVERY == 0
+        if not self.exposing[0] or correcting or self._triggers % (self["TriggerInSkip"] + 1):
+            return None
+        offset, gain = self._is("OffsetControl", "Automatic"), self._is("GainControl", "Automatic")
+        if not (offset or gain):
+            return shot
+        # They follow each frame, or stay where they happened to be when they were frozen.
+        updating = self._is("AutoModeUpdate", "On")
+        low, high = np.percentile(shot.pixels, [1, 99]) if updating else (8000, 50_000)
+        pixels = (shot.pixels - float(low) * offset) * (65_535 / max(high - low, 1) if gain else 1)
+        return replace(shot, pixels=pixels.clip(0, 65_535).astype(np.uint16))
+
+    def _is(self, name: str, entry: str) -> bool:
+        return self[name] == self._features[name].values[entry]
+
+    def _layout(self, name: str) -> str:
+        return ">f" if isinstance(self._features[name].left, float) else ">I"

@@ -14,7 +14,7 @@ from genicam.gentl import EVENT_TYPE_LIST as EVENT_TYPE
 from genicam.gentl import GC_ERROR_LIST as ERROR
 from genicam.gentl import STREAM_INFO_CMD_LIST as STREAM
 
-from simulators.bobcat.registers import TICK_HZ
+from simulators.bobcat.description import TICK_HZ
 from simulators.bobcat.shim import (
     Info,
     Int,

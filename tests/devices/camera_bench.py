@@ -1,5 +1,10 @@
-"""What the contract of `Camera` is tested on: both adapters, each through its real library."""
+"""What the contract of `Camera` is tested on: each adapter, through its real library.
 
+Aravis's turn comes when test_aravis.py runs these tests again, in a network namespace.
+"""
+
+import ctypes
+import os
 from contextlib import ExitStack
 
 import numpy as np
@@ -9,11 +14,18 @@ from devices.errors import DeviceError
 from devices.profile import load_profile
 from simulators.basler import SimulatedBasler
 from simulators.bobcat import SimulatedBobcat
+from simulators.bobcat.gige import GigeBobcat, arv
 from simulators.camera import Shot
+from tests.serving import until
 
-SIMULATED = {"visible": SimulatedBasler, "swir": SimulatedBobcat}
+ON_THE_WIRE = "SWIRBOX_TEST_ON_THE_WIRE" in os.environ
+SIMULATED = (
+    {"swir": GigeBobcat} if ON_THE_WIRE else {"visible": SimulatedBasler, "swir": SimulatedBobcat}
+)
 SMALL = {"width": 64, "height": 48, "buffers": 4}
-WRONG_TRIGGER = {"visible": ("TriggerSource", "Software"), "swir": ("TriggerInEnable", "Off")}
+WRONG_TRIGGER = {"visible": ("TriggerSource", "Software"), "swir": ("TriggerInEnable", "Disabled")}
+
+
 only_basler = pytest.mark.parametrize("name", ["visible"])
 only_bobcat = pytest.mark.parametrize("name", ["swir"])
 
@@ -26,7 +38,7 @@ class Bench:
         changes["settings"] = profile.settings | dict(settings)
         self.profile = profile.model_copy(update=changes)
         self.reports = []
-        self.simulated = SIMULATED[name](name, self.profile, self.reports.append)
+        self.simulated = SIMULATED[name](name, self.profile, lambda us, _: self.reports.append(us))
         self.camera = self.simulated.adapter()
 
     def armed(self):
@@ -41,8 +53,17 @@ class Bench:
 
     def send(self, *args, **kwargs):
         shot = self.shot(*args, **kwargs)
+        on_its_way = ON_THE_WIRE and self.simulated.registers.exposing[0]
+        before = on_its_way and self._arrivals()
         self.simulated.deliver(shot)
+        if on_its_way:
+            until(lambda: self._arrivals() > before)
         return shot
+
+    def _arrivals(self):
+        whole, failed, packets_without_a_buffer = counts = [ctypes.c_uint64() for _ in range(3)]
+        arv.arv_stream_get_statistics(self.camera._stream, *map(ctypes.byref, counts))
+        return whole.value + failed.value + packets_without_a_buffer.value // 3
 
 
 @pytest.fixture(params=SIMULATED)

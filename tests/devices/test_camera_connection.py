@@ -18,16 +18,20 @@ bench, name = camera_bench.bench, camera_bench.name
 
 
 def test_another_serial_number_is_not_taken_for_ours(bench, name):
-    found = bench().camera.profile.serial
-    message = failure("device_missing", bench(serial="4711").camera.open)
+    camera = bench().camera
+    found, camera.profile = (
+        camera.profile.serial,
+        camera.profile.model_copy(update={"serial": "4711"}),
+    )
+    message = failure("device_missing", camera.open)
     assert "4711" in message and found in message and f"cameras.{name}.serial" in message
 
 
 def test_no_serial_number_is_an_error_that_lists_the_cameras(bench, name):
     camera = bench().camera
-    unnamed = type(camera)(name, camera.profile.model_copy(update={"serial": ""}))
-    message = failure("device_missing", unnamed.open)
-    assert camera.profile.serial in message and f"cameras.{name}.serial" in message
+    found, camera.profile = camera.profile.serial, camera.profile.model_copy(update={"serial": ""})
+    message = failure("device_missing", camera.open)
+    assert found in message and f"cameras.{name}.serial" in message
 
 
 def test_a_closed_camera_says_so_and_opens_again(bench):
@@ -90,7 +94,7 @@ DOOMED = """
 import threading
 from devices.profile import load_profile
 from {cls.__module__} import {cls.__name__} as Simulated
-simulated = Simulated("{name}", load_profile().cameras["{name}"], lambda exposure_us: None)
+simulated = Simulated("{name}", load_profile().cameras["{name}"], lambda *_: None)
 camera = simulated.adapter()
 camera.open()
 camera.arm(100)
@@ -143,6 +147,7 @@ def test_a_missing_producer_is_an_error_that_lists_the_installed_ones(file, tmp_
     camera = Bobcat("swir", load_profile().cameras["swir"].model_copy(update=changes))
     message = failure("producer_missing", camera.open)
     assert f"found {tmp_path / 'text.cti'}" in message and "cameras.swir.transport" in message
+    assert 'driver = "aravis"' in message
 
 
 @only_bobcat

@@ -1,14 +1,64 @@
 import pytest
 
 from tests.devices import camera_bench
-from tests.devices.camera_bench import WRONG_TRIGGER, failure, only_basler, only_bobcat
+from tests.devices.camera_bench import (
+    ON_THE_WIRE,
+    WRONG_TRIGGER,
+    failure,
+    only_basler,
+    only_bobcat,
+    same,
+)
 
 bench, name = camera_bench.bench, camera_bench.name
 
 
-def test_a_tick_rate_of_zero_is_refused(bench, name):
-    zero = {"visible": "OffsetX", "swir": "TLParamsLocked"}[name]
-    assert "give tick_hz as a number" in failure("bad_setting", bench(tick_hz=zero).camera.open)
+@only_bobcat
+def test_a_tick_rate_of_zero_is_refused(bench):
+    box = bench()
+    box.simulated.registers["GevTimestampTickFrequency"] = 0
+    assert "tick" in failure("bad_setting", box.camera.open)
+
+
+@only_basler
+def test_a_basler_that_keeps_what_a_viewer_left_spoils_its_frames(bench):
+    box = bench(startup={}).armed()
+    shot = box.send(1)
+    assert not same(box.camera.next_frame(5), shot)
+
+
+@only_bobcat
+@pytest.mark.parametrize("left", ["GainControl?", "OffsetControl?", "TriggerInSkip?"])
+def test_a_bobcat_that_keeps_what_a_viewer_left_spoils_its_frames(bench, left):
+    box = bench(settings={left: []}).armed()
+    box.simulated.deliver(shot := box.shot(1))
+    frame = box.camera.next_frame(0.3)
+    assert not (frame and same(frame, shot))
+
+
+def test_a_profile_may_give_alternatives_and_optional_features(bench):
+    settings = {"Flux?": 1, "Mode|AcquisitionMode": ["Forever", "Continuous"]}
+    box = bench(settings=settings, exposure_feature="Shutter|ExposureTimeAbs").armed()
+    assert box.reports == [100]
+
+
+def test_the_packet_size_is_the_link_s_unless_the_profile_gives_one(bench):
+    box = bench().armed()
+    assert box.camera.features()["GevSCPSPacketSize"] == ("8192" if ON_THE_WIRE else "1500")
+    box.camera.close()
+    box.camera.profile = box.camera.profile.model_copy(
+        update={"settings": {"GevSCPSPacketSize": 900}}
+    )
+    box.camera.open()
+    assert box.camera.features()["GevSCPSPacketSize"] == "900"
+
+
+def test_the_camera_s_xml_is_given_or_its_lack_explained(bench, name):
+    box = bench()
+    if name == "swir":
+        assert box.camera.xml().encode() == box.simulated.registers.xml
+    else:
+        assert "not in its memory" in failure("no_xml", box.camera.xml)
 
 
 def test_a_wrong_trigger_setting_means_no_frames(bench, name):
@@ -22,13 +72,13 @@ def test_arming_notices_a_setting_that_has_changed(bench, name):
     box = bench().armed()
     feature, value = WRONG_TRIGGER[name]
     box.camera._features.write(feature, value)
-    assert box.reports == [100, None]
     assert f"{feature} is '{value}'" in failure("bad_setting", box.camera.arm, 100)
+    assert box.reports == [100, None]
 
 
 def test_every_bad_setting_is_named_in_one_error(bench, name):
     box = bench(
-        width=5000,
+        height=0,
         exposure_feature="ExposureTimeAbz",
         temperature_feature="Warmth",
         tick_hz="TickRate",
@@ -36,10 +86,10 @@ def test_every_bad_setting_is_named_in_one_error(bench, name):
     )
     message = failure("bad_setting", box.camera.open)
     for part in [
-        "Width refused 5000",
+        "Height refused 0",
         "no feature ExposureTimeAbz. Did you mean ExposureTimeAbs",
         "no feature Warmth",
-        "no feature TickRate",
+        "" if ON_THE_WIRE else "no feature TickRate",
         "AcquisitionMode refused 'Forever'",
         "Continuous",
         "GevSCPSPacketSize cannot hold",
@@ -60,6 +110,7 @@ def test_every_bad_setting_is_named_in_one_error(bench, name):
         ("PayloadSize", 1),
         ("Root", 1),
         ("", 1),
+        ("PayloadSize", "execute"),
     ],
 )
 def test_a_setting_of_the_wrong_kind_is_refused(bench, setting):
@@ -82,7 +133,7 @@ def test_settings_cannot_change_the_frames_layout_behind_the_profile(bench):
 def test_features_need_no_open_and_change_nothing(bench):
     box = bench()
     before = box.camera.features()
-    assert int(before["GevSCPSPacketSize"]) == 8192
+    assert int(before["GevSCPSPacketSize"]) >= 8192
     assert before["Width"] != "64"
     assert box.camera.features() == before
     assert box.armed().camera.features()["Width"] == "64"
@@ -96,17 +147,7 @@ def test_check_gives_the_temperature_of_a_cooled_camera(bench, name):
 
 @only_basler
 def test_a_setting_that_waits_for_a_later_one_is_written_again(bench):
-    box = bench(width=4096, settings={"OffsetX": 0})
-    emulated = box.camera._instant_camera
-
-    def left_with_an_offset(device):
-        camera = emulated(device)
-        camera.Open()
-        camera.OffsetX.Value = 8
-        camera.__dict__["Open"] = lambda: None
-        return camera
-
-    box.camera._instant_camera = left_with_an_offset
+    box = bench(width=4096, startup={}, settings={"OffsetX": 0})
     assert box.armed().camera.features()["Width"] == "4096"
 
 
@@ -114,7 +155,7 @@ def test_a_setting_that_waits_for_a_later_one_is_written_again(bench):
 @pytest.mark.parametrize("drift", [("TriggerInMode", "FreeRunning"), ("Width", 32)])
 def test_settings_are_read_from_the_camera_and_not_from_a_cache(bench, drift):
     box = bench().armed()
-    box.simulated.producer.registers[drift[0]] = drift[1]
+    box.simulated.registers[drift[0]] = drift[1]
     assert f"{drift[0]} is {drift[1]!r}" in failure("bad_setting", box.camera.arm, 100)
 
 

@@ -15,7 +15,13 @@ def load(tmp_path):
 def test_a_station_s_profile_is_laid_over_the_paper_s(load):
     profile = load('\ufeff[cameras.swir]\r\nserial = "7"\r\nsettings = { TriggerMode = "On" }')
     assert (profile.cameras["swir"].serial, profile.cameras["swir"].width) == ("7", 320)
-    assert profile.cameras["swir"].settings == {"TriggerMode": "On"}
+    settings = profile.cameras["swir"].settings
+    assert [key for key in settings if not key.endswith("?")] == ["TriggerMode"]
+    assert settings["GainControl?"] == "Manual"
+    assert (
+        "GainControl?"
+        not in load("cameras.swir.settings.GainControl = []").cameras["swir"].settings
+    )
     assert profile.cameras["visible"] == load_profile().cameras["visible"]
 
 
