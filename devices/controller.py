@@ -7,7 +7,7 @@ import termios
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import serial
@@ -15,15 +15,17 @@ import serial
 from devices import protocol
 from devices.errors import DeviceError
 from devices.profile import Profile
-from devices.protocol import Command, Fault, Frame, State, Status
+from devices.protocol import Command, Fault, Frame, Refusal, State, Status
 from devices.steps import Step
 
 BOOT_S = 3.0  # opening the port resets an Arduino, and its bootloader takes 1.4 s
 PROBE_S = 0.05
 REPLY_S = 1.0
+MIN_TRIES = 3  # even if this process stalled for the whole of that time
 HEARTBEAT_S = 0.03
 
 REFLASH = "Flash it with `swirbox firmware`."
+DAMAGED = "its replies arrive damaged. Check the USB cable and its shielding."
 FAULT_MESSAGES = {
     Fault.RESET: "the board was reset. Check its power supply and USB cable.",
     Fault.INTERLOCK_OPEN: (
@@ -52,6 +54,12 @@ def claim_port(port: str) -> serial.Serial:
             raise failure(
                 "in_use", f"another program is using {port}. Stop it, or the other swirbox."
             ) from error
+        if number == errno.EPERM:
+            raise failure(
+                "no_permission",
+                f"the service's sandbox denies it {port}, as when it starts before the driver "
+                "cdc_acm has loaded. Restart it, and compare its unit with deploy/swirbox.service.",
+            ) from error
         if number == errno.EACCES:
             raise failure(
                 "no_permission", f"this user may not open {port}. Add it to the group dialout."
@@ -66,7 +74,8 @@ def claim_port(port: str) -> serial.Serial:
 class Controller:
     """Open, run tables, close. After a DeviceError, close it and open a new one.
 
-    Nothing is retried once it is open: a lost or damaged frame is an error.
+    A request is repeated until its answer comes whole. That is safe for START as well: the board
+    obeys it only while armed, and no ARM is sent once a START has been.
     """
 
     def __init__(self, profile: Profile) -> None:
@@ -92,8 +101,7 @@ class Controller:
             with suppress(ValueError):  # only FTDI bridges have the 16 ms delay that this ends
                 self._serial.set_low_latency_mode(True)
             self._await_boot()
-            status = self._insist(Command.HELLO, protocol.pack_caps(self._caps_us), REPLY_S)
-            self._accept(status)
+            status = self._ask(Command.HELLO, protocol.pack_caps(self._caps_us))
         except BaseException:
             self.close()
             raise
@@ -111,8 +119,9 @@ class Controller:
         """
         table = self._load(tuple(steps))
         try:
-            self._ask((Command.ARM, table), (Command.START, b""))
             with self._heartbeat():
+                self._ask(Command.ARM, table, obeyed=(State.ARMED,))
+                self._ask(Command.START, obeyed=(State.RUNNING, State.FINISHED))
                 yield
                 self._await_end(sum(step.duration_us for step in steps) / 1e6)
         except BaseException:
@@ -121,7 +130,7 @@ class Controller:
 
     def check(self) -> None:
         """Raise if the board is silent, was reset, or has a fault."""
-        self._ask((Command.STATUS, b""))
+        self._ask(Command.STATUS)
 
     def close(self) -> None:
         if self._state == State.RUNNING:
@@ -161,7 +170,7 @@ class Controller:
             size = protocol.STEP.size
             for first in range(0, len(steps), protocol.LOAD_STEPS):
                 part = data[first * size : (first + protocol.LOAD_STEPS) * size]
-                self._ask((Command.LOAD, protocol.OFFSET.pack(offset + first) + part))
+                self._ask(Command.LOAD, protocol.OFFSET.pack(offset + first) + part)
             self._resident[steps] = protocol.TABLE.pack(offset, len(steps), protocol.checksum(data))
         return self._resident[steps]
 
@@ -187,7 +196,7 @@ class Controller:
         while self._state == State.RUNNING:
             overdue = time.monotonic() > deadline
             with self._turn:
-                for frame in self._receive(PROBE_S):  # the board announces the end
+                for frame in filter(None, self._receive(PROBE_S)):  # the board announces the end
                     self._accept(self._status(frame))
                     if self._state != State.RUNNING:
                         break
@@ -205,40 +214,47 @@ class Controller:
     def _stop(self) -> None:
         # Without an answer, this waits until the board has missed the heartbeat.
         with suppress(DeviceError):
-            self._insist(Command.STOP, b"", protocol.HEARTBEAT_TIMEOUT_S + HEARTBEAT_S)
+            self._exchange(Command.STOP, b"", protocol.HEARTBEAT_TIMEOUT_S + HEARTBEAT_S)
         self._state = State.IDLE
 
-    def _ask(self, *requests: tuple[Command, bytes]) -> None:
-        """Send requests in one write, and raise at anything amiss up to the last one's answer."""
-        with self._turn:
-            tag = self._send(*requests)
-            for frame in self._receive(REPLY_S):
-                self._accept(self._status(frame))
-                if frame and frame.tag == tag:
-                    return
-        raise self._silence(REPLY_S)
+    def _ask(self, command: Command, payload: bytes = b"", obeyed: Container[State] = ()) -> Status:
+        """If the first was heard, a repeat is out of turn, and the state one of `obeyed`."""
+        status, repeated = self._exchange(command, payload, REPLY_S)
+        self._accept(status)
+        heard = repeated and status.refusal == Refusal.OUT_OF_TURN and status.state in obeyed
+        if status.refusal and not heard:
+            raise failure(
+                "refused",
+                f"the board refused a request ({status.refusal.name.lower()}). "
+                f"Check that no other program writes to {self._port}.",
+            )
+        return status
 
-    def _insist(self, command: Command, payload: bytes, timeout_s: float) -> Status:
-        """One request's answer, past any noise or old news that comes first."""
+    def _exchange(self, command: Command, payload: bytes, timeout_s: float) -> tuple[Status, bool]:
+        """The answer, and whether it is to a repeat. Older news can go: faults are latched."""
+        deadline = time.monotonic() + timeout_s
+        tags: list[int] = []
+        damaged = False
         with self._turn:
-            tag = self._send((command, payload))
-            for frame in self._receive(timeout_s):
-                if frame and (frame.tag == tag or frame.version != protocol.VERSION):
-                    return self._status(frame)
-        raise self._silence(timeout_s)
+            while time.monotonic() < deadline or len(tags) < MIN_TRIES:
+                tags.append(next(self._tags))
+                self._write(protocol.request(tags[-1], command, payload))
+                for frame in self._receive(PROBE_S):
+                    damaged |= frame is None
+                    if frame and (frame.tag in tags or frame.version != protocol.VERSION):
+                        return self._status(frame), frame.tag != tags[0]
+        raise failure("corrupt_reply", DAMAGED) if damaged else self._silence(timeout_s)
 
-    def _status(self, frame: Frame | None) -> Status:
-        if frame and frame.version != protocol.VERSION:
+    def _status(self, frame: Frame) -> Status:
+        if frame.version != protocol.VERSION:
             raise failure(
                 "wrong_version",
                 f"the firmware speaks protocol {frame.version}, not {protocol.VERSION}. {REFLASH}",
             )
         try:
-            return Status.decode(frame.body if frame else b"")
+            return Status.decode(frame.body)
         except ValueError:
-            raise failure(
-                "corrupt_reply", "a reply arrived damaged. Check the USB cable and its shielding."
-            ) from None
+            raise failure("corrupt_reply", DAMAGED) from None
 
     def _accept(self, status: Status) -> None:
         self._state = status.state
@@ -246,12 +262,6 @@ class Controller:
             raise failure("on_time_exceeded", self._over_cap(status.pin))
         if status.fault:
             raise failure(status.fault.name.lower(), FAULT_MESSAGES[status.fault])
-        if status.refusal:
-            raise failure(
-                "refused",
-                f"the board refused a request ({status.refusal.name.lower()}). "
-                f"Check that no other program writes to {self._port}.",
-            )
 
     def _over_cap(self, pin: int) -> str:
         if pin not in self._names:
@@ -266,12 +276,6 @@ class Controller:
             "no_reply",
             f"the board did not answer within {timeout_s:g} s. Check its power and USB cable.",
         )
-
-    def _send(self, *requests: tuple[Command, bytes]) -> int:
-        """Returns the last request's tag."""
-        tags = [next(self._tags) for _ in requests]
-        self._write(b"".join(protocol.request(t, *r) for t, r in zip(tags, requests, strict=True)))
-        return tags[-1]
 
     def _write(self, data: bytes) -> None:
         with self._plugged_in():

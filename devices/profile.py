@@ -94,10 +94,10 @@ class CameraProfile(Strict):
 class Light(Strict):
     pin: Pin
     camera: Name
-    wavelength_nm: Annotated[int, Field(ge=400, le=1700)] = 1000
+    wavelength_nm: Annotated[int, Field(ge=400, le=1700)]
     on_us: Duration
     max_on_us: PositiveInt
-    max_duty: Annotated[float, Field(gt=0, le=1)] = 1  # its share of any duty_window_s
+    max_duty: Annotated[float, Field(gt=0, le=1)] = 0.25  # its share of any duty_window_s
     duty_window_s: Annotated[float, Field(ge=0.1, le=60)] = 1.0
     min_signal: NonNegativeFloat = 0.003  # of full scale above the dark; less is a dead light
     laser: bool = False
@@ -182,7 +182,6 @@ def profile_of(changes: Mapping[str, Any], source: object = "the profile") -> Pr
             del lights[name]
         elif number := re.search(r"\d{3,4}$", name):
             lights[name] = {"wavelength_nm": int(number[0])} | light
-    lights = {name: {"max_duty": 0.25} | light for name, light in lights.items()}
     parts = _Parts.checked({"cameras": cameras, "lights": lights}, source)
     for name, camera in parts.cameras.items():
         low, high = camera.range_nm

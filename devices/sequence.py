@@ -14,7 +14,6 @@ from devices.steps import CLOCK_ERROR, GRID_US, MAX_STEP_US, MAX_STEPS, Step, wi
 from swirbox.errors import suggest
 from swirbox.strict import Strict
 
-BUILT_IN = Path(__file__).with_name("sequences")
 LASER_FRAMES = 100
 
 Time = Annotated[int, Field(ge=0, le=10_000_000, multiple_of=GRID_US)]

@@ -16,10 +16,9 @@ from typing import Any
 from devices.camera import Pixels
 from devices.profile import Profile
 from devices.steps import CLOCK_ERROR, Step
-from simulators.controller import SimulatedController
 from simulators.faults import LASTING, Fault, Schedule, next_led
 from simulators.footage import Footage, Playback
-from simulators.scene import Presentation, Scene
+from simulators.scene import FleetBox, Presentation, Scene
 from simulators.sensor import Emitted, Sensor
 
 DIM = 0.75
@@ -29,10 +28,11 @@ class Bench:
     """Has a process of its own, as a box goes on when the computer's driver hangs or dies."""
 
     def __init__(
-        self, profile: Profile, make_controller: Callable[..., Any] = SimulatedController
+        self, profile: Profile, box_seed: int | None, make_controller: Callable[..., Any]
     ) -> None:
         signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that the folder is removed
         self._profile = profile
+        self._box = FleetBox(profile, box_seed)
         self._folder = tempfile.TemporaryDirectory(prefix="swirbox-", ignore_cleanup_errors=True)
         self._schedule = Schedule(profile)
         self._broken: frozenset[Fault] = frozenset()  # replaced, as other threads read it
@@ -50,7 +50,7 @@ class Bench:
         return str(self._controller.port), Path(self._listener.address)
 
     def present(self, presentation: Presentation) -> None:
-        self._scene = Scene(presentation)
+        self._scene = Scene(presentation, self._box)
         self._presentation = presentation
         self._footage: Footage = {}
 
@@ -103,8 +103,8 @@ class Bench:
     ) -> Pixels:
         if playback := self._playback:
             return playback.expose(camera, on_us)
-        on_us = {n: us * (DIM if n in self._having("dim") else 1) for n, us in on_us.items()}
-        return self._scene.expose(camera, length_us, on_us, t_s)
+        output = dict.fromkeys(self._having("dim"), DIM)
+        return self._scene.expose(camera, length_us, on_us, t_s, output)
 
     def _having(self, fault: str) -> list[str]:
         return sorted(broken.device for broken in self._broken if broken.fault == fault)
@@ -123,7 +123,7 @@ class Bench:
         """How long one of the controller's seconds lasts."""
         if self._playback:  # a recording keeps the pace at which it was taken
             return 1
-        return 1 - CLOCK_ERROR if self._having("fast_clock") else 1
+        return 1 - CLOCK_ERROR if self._having("fast_clock") else self._box.clock_rate
 
     def _starting(self, steps: Sequence[Step]) -> None:
         levels = [0, *(step.outputs for step in steps)]

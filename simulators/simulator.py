@@ -22,10 +22,13 @@ class Simulator:
     """Any thread may use it; it ends with the one that made it. `make_rig` is for a `Box`."""
 
     def __init__(
-        self, profile: Profile, make_controller: Callable[..., Any] = SimulatedController
+        self,
+        profile: Profile,
+        box_seed: int | None = None,
+        make_controller: Callable[..., Any] = SimulatedController,
     ) -> None:
         require_simulable(profile)
-        self._bench = ProcessProxy(partial(Bench, profile, make_controller))
+        self._bench = ProcessProxy(partial(Bench, profile, box_seed, make_controller))
         self._lock = threading.Lock()
         self.make_rig: Callable[[], Rig] = partial(simulated_rig, profile, *self._call("sockets"))
 

@@ -23,6 +23,8 @@ def test_the_example_configuration_loads_and_mentions_every_setting():
 def test_systemd_accepts_the_unit_and_finds_it_hardened(tmp_path, need):
     need("systemd-analyze")
     unit = tmp_path / "swirbox.service"
+    for order in "Wants", "After":
+        assert re.search(f"^{order}=.*modprobe@cdc_acm", (DEPLOY / unit.name).read_text(), re.M)
     unit.write_text((DEPLOY / unit.name).read_text().replace("/opt/swirbox/bin/swirbox", SWIRBOX))
     verify = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     assert (verify.returncode, verify.stderr) == (0, "")

@@ -17,7 +17,7 @@ from tests.serving import Served, until
         ("visible", "unplug", "device_lost"),
         ("swir", "hang", "driver_hung"),
         ("visible", "crash", "driver_crashed"),
-        ("controller", "corrupt_reply", "corrupt_reply"),
+        ("controller", "garbled", "corrupt_reply"),
         ("controller", "reset", "reset"),
         ("controller", "unplug", "device_missing"),
         ("controller", "interlock_open", "interlock_open"),
@@ -37,7 +37,7 @@ def test_a_fault_is_named_and_the_box_recovers(served, device, fault, code):
         health = served.anyone.get("/health")
         assert (health.status_code, health.json()["device"]) == (503, device)
         assert served.kiosk.post("/capture").status_code == 503
-    if fault in ("unplug", "interlock_open", "dead"):
+    if fault in ("unplug", "interlock_open", "dead", "garbled"):
         served.operator.delete("/simulator/faults")
     served.ready().capture(sequence="no_laser")
 

@@ -158,5 +158,8 @@ def test_a_box_with_devices_missing_names_them_all_and_recovers():
 
 def test_the_firmware_s_own_edges_take_a_whole_capture(need):
     need("simavr", avr.available())
-    with closing(Simulator(PROFILE, avr.AvrController)) as simulator, started(simulator) as box:
+    with (
+        closing(Simulator(PROFILE, make_controller=avr.AvrController)) as simulator,
+        started(simulator) as box,
+    ):
         assert len(assert_true_frames(simulator, box, PLANS["default"])) == 108

@@ -12,7 +12,7 @@ from devices.basler import Basler
 from devices.bobcat import Bobcat
 from devices.profile import load_profile
 from tests.devices import camera_bench
-from tests.devices.camera_bench import SIMULATED, failure, only_bobcat, same
+from tests.devices.camera_bench import ON_THE_WIRE, SIMULATED, failure, only_bobcat, same
 
 bench, name = camera_bench.bench, camera_bench.name
 
@@ -92,6 +92,7 @@ def test_an_unplugged_camera_is_lost_yet_stops_and_closes(bench, disarm):
 
 DOOMED = """
 import threading
+{prelude}
 from devices.profile import load_profile
 from {cls.__module__} import {cls.__name__} as Simulated
 simulated = Simulated("{name}", load_profile().cameras["{name}"], lambda *_: None)
@@ -107,7 +108,8 @@ print("returned")
 
 
 def doomed(name, how, call, folder):
-    script = DOOMED.format(cls=SIMULATED[name], name=name, how=how, call=call)
+    prelude = "from simulators.namespace import isolate; isolate()" if ON_THE_WIRE else ""
+    script = DOOMED.format(prelude=prelude, cls=SIMULATED[name], name=name, how=how, call=call)
     env = os.environ | {"TMPDIR": str(folder)}
     command = [sys.executable, "-u", "-c", script]
     return subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, cwd=folder, env=env)

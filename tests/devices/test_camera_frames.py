@@ -155,7 +155,7 @@ def test_arming_and_disarming_amid_triggers_never_mixes_frames_up(bench):
         for id in itertools.count(1):
             if done.wait(0.001):
                 return
-            box.send(id, t_us=id)
+            box.simulated.deliver(box.shot(id, t_us=id))
 
     sender = threading.Thread(target=trigger)
     sender.start()

@@ -51,6 +51,7 @@ def test_lights_and_cameras_can_be_removed_and_added(load):
         ("lights.visible.camera = 'swir'", "a camera that sees visible, at 550 nm"),
         ("lights.swir_1201 = false", "false to remove a built-in one. Did you mean swir_1200"),
         ("lights.visible = 0", "lights.visible must be a table"),
+        ("lights.red = {pin=11, camera='visible', on_us=100, max_on_us=100}", "red.wavelength_nm"),
         ("lights = 3", "lights must be a table"),
         ("lights.visible.wavelength_nm = 1800", "lights.visible.wavelength_nm.*1700"),
         ("lights.swir_1300 = false\npresence.light = 'swir_130'", "no light 'swir_130'"),

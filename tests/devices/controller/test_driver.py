@@ -1,5 +1,7 @@
 """The driver against boards and cables that misbehave."""
 
+import errno
+import os
 import random
 import subprocess
 import sys
@@ -11,6 +13,7 @@ import pytest
 from devices import controller as driver
 from devices.controller import Controller
 from devices.profile import ControllerProfile
+from devices.protocol import Command, Parser
 from devices.steps import Step
 from tests.devices.controller.bench import BLINK, LONG, Bench, failing, until
 
@@ -54,7 +57,7 @@ def test_opening_names_the_cause_and_works_once_it_is_gone(simulator, monkeypatc
         ("unplug", "device_missing"),
         ("silent", "no_reply"),
         ("trickle", "no_reply"),
-        ("corrupt_reply", "corrupt_reply"),
+        ("garbled", "corrupt_reply"),
     ],
 )
 def test_a_broken_line_in_mid_table_fails_the_run_in_the_dark(simulator, fault, code):
@@ -100,9 +103,44 @@ def test_a_table_that_outlasts_its_length_is_given_up():
 def test_garbage_from_the_board_is_never_taken_for_an_answer(simulator):
     rng = random.Random(4)
     for _ in range(30):
-        with closing(simulator.driver()) as controller, failing("corrupt_reply"):
+        with closing(simulator.driver()) as controller, failing("interlock_open"):
             simulator.board._cable.write(rng.randbytes(rng.randrange(1, 200)) + b"\x01")
+            simulator.board.inject("interlock_open")
             controller.check()
+        simulator.board.mend()
+
+
+@pytest.mark.parametrize("way", ["request", "answer"])
+@pytest.mark.parametrize("command", ["LOAD", "ARM", "START", "STATUS"])
+def test_a_damaged_message_is_repeated_and_the_table_runs_once(bench, monkeypatch, way, command):
+    controller, struck = bench.driver(), []
+    write, feed = controller._serial.write, controller._parser.feed
+
+    def noisy_write(data):
+        [frame] = Parser().feed(data)
+        if frame.body[0] == Command[command] and not struck:
+            struck.append(frame.tag)
+            if way == "request":
+                data = data[:2] + bytes([data[2] ^ 0x40]) + data[3:]
+        write(data)
+
+    def noisy_feed(data):
+        return [None if frame and frame.tag in struck else frame for frame in feed(data)]
+
+    monkeypatch.setattr(controller._serial, "write", noisy_write)
+    monkeypatch.setattr(controller._parser, "feed", noisy_feed)
+    bench.assert_plays(controller, BLINK)  # which has ended by the time that START is repeated
+    controller.check()
+    assert struck and len(bench.edges) == len(BLINK)
+
+
+def test_a_port_that_the_sandbox_denies_is_not_called_missing(monkeypatch):
+    def deny(*_):
+        raise PermissionError(errno.EPERM, "Operation not permitted")
+
+    with monkeypatch.context() as patch, failing("no_permission", "cdc_acm"):
+        patch.setattr(os, "open", deny)
+        driver.claim_port("/dev/swirbox-controller")
 
 
 def test_a_second_process_is_refused_and_the_first_runs_on(simulator):

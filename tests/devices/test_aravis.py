@@ -1,0 +1,49 @@
+"""The driver `aravis` against Aravis's own fake camera, on the wire, in network namespaces."""
+
+import ctypes.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from devices import libaravis
+from devices.aravis import Aravis
+from devices.profile import load_profile
+from tests.devices.camera_bench import failure
+
+HERE = Path(__file__).parent
+ISOLATED = """
+from simulators.namespace import isolate
+isolate()
+import sys, pytest
+sys.exit(pytest.main(sys.argv[1:]))
+"""
+# These are about pylon, or about our GenTL producer.
+ELSEWHERE = "visible or pylon or producer or compiler or padded or short_frame or a_write_that"
+
+
+@pytest.fixture
+def aravis(need):
+    need("libaravis-0.8-0", ctypes.util.find_library("aravis-0.8") is not None)
+    need("unshare", subprocess.run(["unshare", "-rn", "true"]).returncode == 0)
+
+
+def test_it_keeps_the_contract_of_a_camera(aravis, need):
+    need("arv-fake-gv-camera-0.8")
+    files = [*sorted(HERE.glob("test_camera_*.py")), HERE / "on_the_wire.py"]
+    options = "-q", "-p", "no:cacheprovider", "--tb=short", "-k", f"not ({ELSEWHERE})"
+    done = subprocess.run(
+        [sys.executable, "-c", ISOLATED, *options, *files],
+        env=os.environ | {"SWIRBOX_TEST_ON_THE_WIRE": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_missing_library_is_named_with_its_install_command(monkeypatch):
+    monkeypatch.setattr(libaravis, "load", lambda: ctypes.CDLL("libaravis-absent.so"))
+    camera = Aravis("swir", load_profile().cameras["swir"])
+    assert "apt install libaravis-0.8-0" in failure("producer_missing", camera.open)
