@@ -12,6 +12,7 @@ from api.problems import handle_errors
 from api.routes import (
     analysis,
     box,
+    calibration,
     capture,
     captures,
     erasures,
@@ -45,6 +46,7 @@ ROUTES = (
     lists,
     sessions,
     box,
+    calibration,
     models,
     tokens,
     simulator,
