@@ -13,7 +13,7 @@ from acquisition.collection.trail import Audited
 from acquisition.outcomes import ADVICE, Decision, Reason
 from acquisition.recording import drift
 from acquisition.storage.store import Store
-from acquisition.storage.tables import Capture, Token
+from acquisition.storage.tables import Capture
 from swirbox.origin import Origin
 
 T = TypeVar("T")
@@ -98,10 +98,6 @@ class CaptureView(KioskView):
 
 
 V = TypeVar("V", bound=KioskView)
-
-
-def view_for(caller: Token, capture: Capture) -> CaptureView | KioskView:
-    return view(capture, KioskView if caller.role == "kiosk" else CaptureView)
 
 
 def capture_views(store: Store, captures: Sequence[Capture]) -> list[CaptureView]:

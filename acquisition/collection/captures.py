@@ -40,7 +40,7 @@ _TIMES = "since", "until"
 class Filter(Strict):
     """A selection of captures: those that match all that is given."""
 
-    id: Text | None = Field(default=None, description="A capture's id, or the start of it.")
+    id: Text | None = Field(default=None, min_length=4, description="A capture's id, or its start.")
     subject_id: Text | None = None
     session_id: Text | None = None
     pai_id: Text | None = None
@@ -151,19 +151,26 @@ def page(
     store: Store, which: Filter, after: int | None, limit: int
 ) -> tuple[Sequence[Capture], int | None]:
     """Newest first, and the `after` of the next page if there is one."""
-    newest_first, wanted = Capture.number.desc(), limit + 1
     with store.reading() as db:
-        lowest, highest = _span(db, which)
-        if after is not None:
-            highest = min(highest, after - 1)
-        recent = lowest if which.names_a_record else max(lowest, highest - RECENT)
-        query = which.query(Capture.number).where(Capture.number.between(recent, highest))
-        numbers = list(db.scalars(query.order_by(newest_first).limit(wanted)))
-        if len(numbers) < wanted and recent > lowest:
-            numbers += _rare(db, which, lowest, recent - 1, wanted - len(numbers))
-        found = select(Capture).where(Capture.number.in_(numbers)).order_by(newest_first)
-        rows = db.scalars(found).all()
+        numbers = _newest(db, which, after, limit + 1)
+        found = select(Capture).where(Capture.number.in_(numbers))
+        rows = db.scalars(found.order_by(Capture.number.desc())).all()
     return rows[:limit], rows[limit - 1].number if len(rows) > limit else None
+
+
+def _newest(db: Session, which: Filter, after: int | None, wanted: int) -> list[int]:
+    lowest, highest = _span(db, which)
+    if after is not None:
+        highest = min(highest, after - 1)
+    matches = which.query(Capture.number)
+    if which.names_a_record:  # unordered, or SQLite might prefer the order's index to the record's
+        return heapq.nlargest(wanted, (n for n in db.scalars(matches) if n <= highest))
+    recent = max(lowest, highest - RECENT)
+    matches = matches.where(Capture.number.between(recent, highest))
+    numbers = list(db.scalars(matches.order_by(Capture.number.desc()).limit(wanted)))
+    if len(numbers) < wanted and recent > lowest:
+        numbers += _rare(db, which, lowest, recent - 1, wanted - len(numbers))
+    return numbers
 
 
 def _span(db: Session, which: Filter) -> tuple[int, int]:

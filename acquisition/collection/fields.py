@@ -1,5 +1,6 @@
 """What people may type into the records of a collection."""
 
+import re
 import unicodedata
 from typing import Annotated
 
@@ -19,13 +20,17 @@ def _code(text: str) -> str:
     return code
 
 
-# No control characters: PostgreSQL refuses a NUL, and the rest hide in a list.
+def _line(text: str) -> str:
+    # PostgreSQL refuses a NUL, and the rest hide in a list.
+    if control := re.search(r"[\x00-\x1f\x7f]", text):
+        raise ValueError(f"it holds the control character {control[0]!r}")
+    return plain(text)
+
+
 Text = Annotated[
     str,
-    StringConstraints(
-        strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$"
-    ),
-    AfterValidator(plain),
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=200),
+    AfterValidator(_line),
 ]
 Code = Annotated[Text, AfterValidator(_code)]
 Note = Annotated[

@@ -78,7 +78,7 @@ def import_subjects(
         }
         if terms and not terms.keys() >= {"form", "given_on"}:
             raise ValueError("a consent needs both consent_form and consent_given_on")
-        fields = {"code": cells.pop("code", ""), "consent": terms or None, "attributes": cells}
+        fields = {"code": cells.pop("code"), "consent": terms or None, "attributes": cells}
         new = subjects.NewSubject.model_validate(fields)
         # A limit that is recorded here stands, unless the list has a column for it.
         blank = dict.fromkeys(name for name in consent.COLUMNS if name in headings)
@@ -98,7 +98,7 @@ def import_pais(store: Store, data: bytes, preview: bool = False) -> Imported:
         donors = {row.code_key: row for row in db.scalars(select(Subject))}
 
     def read(cells: Cells) -> dict[str, Any]:
-        fields = {name: cells[name] for name in ("code", "variation", "recipe") if name in cells}
+        fields = {name: cells[name] for name in cells.keys() & {"code", "variation", "recipe"}}
         spelled = map(str.strip, cells.get("species", "").lower().split("/"))
         fields["species"] = re.sub(r"[\s-]+", "_", "/".join(spelled))
         if code := cells.get("donor"):
@@ -210,6 +210,8 @@ def _add(
             code = cells.get("code", "")
             if line == footer and code_key(code) not in stored:
                 raise LeftOut(f"{code!r} was taken for a footer: it is last, and has no {usual}")
+            if not code:
+                raise ValueError("it has no code")
             columns, key = read(cells), code_key(code)
             if not any(map(str.isalnum, code)):  # such as a rule under the table
                 raise ValueError(f"the code {code} has no letter or digit")

@@ -60,6 +60,7 @@ def start_session(
     """Start a subject's sitting, with or without a plan."""
     known = {"operator": body.operator or caller.who, "site": body.site or service.settings.site}
     session = sessions.start(service.store, body.model_copy(update=known))
+    service.station.collecting(session.id)
     response.headers["Location"] = f"/sessions/{session.id}"
     return read_session(service, session.id)
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 from fastapi import APIRouter, Response
 
 from acquisition.collection import subjects
-from acquisition.collection.consent import has_expired
+from acquisition.collection.consent import Consent, has_expired
 from acquisition.collection.fields import Text
 from acquisition.collection.subjects import NewSubject, SubjectChanges
 from acquisition.storage.tables import Subject
@@ -33,13 +33,10 @@ class SubjectView(View):
 
     @classmethod
     def of(cls, row: Subject) -> Self:
-        consent = row.consent_given_on and ConsentView(
-            form=row.consent_form,
-            given_on=row.consent_given_on,
-            expires_on=row.consent_expires_on,
-            expired=has_expired(row),
-            may_share=row.consent_may_share,
-        )
+        consent = None
+        if row.consent_given_on:
+            terms = {name: getattr(row, f"consent_{name}") for name in Consent.model_fields}
+            consent = ConsentView(expired=has_expired(row), **terms)
         return cls(
             id=row.id,
             code=row.code,

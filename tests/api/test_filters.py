@@ -35,7 +35,7 @@ def test_each_filter_finds_its_captures(station):
     _, b, c, *_ = station.rows
     names = {row.id: name for row, name in zip(station.rows, "abcder", strict=True)}
     expected = {
-        "id": {b.id[:8].upper(): "b", c.id: "c", "%": ""},
+        "id": {b.id[:8].upper(): "b", c.id: "c", "%%%%": ""},
         "reviewed": {True: "a", False: "edcb"},
         "subject_id": {b.subject_id: "ba", "nobody": ""},
         "session_id": {c.session_id: "dc"},
