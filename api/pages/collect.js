@@ -1,254 +1,222 @@
 // Collect: a session at the box. One key captures what the plan asks for next.
 
 import { api } from "./client.js";
-import { button, checkbox, field, fill, h, options, select, sentence } from "./dom.js";
+import { button, checkbox, field, fill, h, select, sentence } from "./dom.js";
 import { enrol } from "./enrol.js";
 import { hands, redraw } from "./hands.js";
 import { instrumentName, labelChoice, labelChoices, labelsOf } from "./instruments.js";
+import { failure, onChange } from "./live.js";
 import { preview } from "./pictures.js";
-import { perform, simulatedSlot } from "./simulated_slot.js";
+import { simulatedSlot } from "./simulated_slot.js";
+import { Sitting } from "./sitting.js";
 import { station, stateBadge } from "./station.js";
+import { moveSession } from "./subjects.js";
 import { viewer } from "./viewer.js";
-import { badge, choicesOf, CONDITIONS, fingerName } from "./words.js";
-
-const WAIT_S = 30;
+import { badge, choicesOf, CONDITIONS, counted, fingerName, when } from "./words.js";
 
 export async function collect(main, { session: id }, signal) {
-  if (!id) return enrol(main);
-  const session = await api.get(`/sessions/${encodeURIComponent(id)}`);
-  const [subject, instruments, latest] = await Promise.all([
-    api.get(`/subjects/${session.subject_id}`),
+  if (!id) return enrol(main, signal);
+  const [session, instruments] = await Promise.all([
+    api.get(`/sessions/${encodeURIComponent(id)}`, {}, signal),
     api.all("/pais"),
-    api.get("/captures", { session_id: id, limit: 1 }),
   ]);
   signal.throwIfAborted();
-  new Sitting(main, { session, subject, instruments, last: latest.items[0], signal });
+  if (session.ended_at) return fill(main, ended(session));
+  const over = new AbortController();
+  const until = AbortSignal.any([signal, over.signal]);
+  const draw = () => {
+    if (!sitting.session?.ended_at) return parts.forEach((part) => part.draw());
+    over.abort();
+    fill(main, ended(sitting.session));
+  };
+  const sitting = new Sitting(session.id, instruments, draw, until);
+  sitting.session = session;
+  const parts = [controls(sitting, until), outcome(sitting)];
+  fill(
+    main,
+    parts.map(({ element }) => element),
+  );
+  for (const type of ["keydown", "keyup"]) {
+    document.addEventListener(type, (event) => key(sitting, event), { signal: until });
+  }
 }
 
-class Sitting {
-  target = {}; // the next capture's finger, label and pai_id
-  working = false;
+const ended = ({ subject_id, subject_code, ended_at, captures }) =>
+  h(
+    ".empty.stack",
+    h("h1", "This session has ended"),
+    h("p", `${subject_code}: ${counted(captures, "capture")}, until ${when(ended_at)}.`),
+    h("a", { href: `#browse?subject_id=${subject_id}` }, "See the subject's captures"),
+    h("a", { href: "#collect" }, "Start a session"),
+  );
 
-  constructor(main, known) {
-    Object.assign(this, known);
-    this.path = `/sessions/${this.session.id}`;
-    this.hands = h("div");
-    this.ask = h(".ask", { role: "status" });
-    this.buttons = h(".buttons");
-    this.ending = button("End session", () => this.end());
-    this.failure = h("p.failure", { role: "alert" });
-    this.result = h(".result");
-    this.choice = select("instrument", [], "", {
-      onchange: ({ target }) => this.aim({ ...this.target, ...labelsOf(target.value) }),
-    });
-    this.condition = select("condition", choicesOf(CONDITIONS));
-    const prompt = h(".prompt");
-    station.follow((now) => fill(prompt, now.state !== "ready" && stateBadge(now)), this.signal);
-    const onchange = ({ target }) => (simulatedSlot.obeys = target.checked);
-    const controls = h(
-      "section.panel.controls",
-      { "aria-label": "Session" },
-      h(".row", h("h1", this.subject.code), h(".end", this.ending)),
-      this.hands,
-      this.ask,
-      h(".fields.choices", field("Instrument", this.choice), field("Condition", this.condition)),
-      h(".live", preview(this.signal), prompt),
-      this.buttons,
-      station.simulated &&
-        checkbox("Simulate what is asked for", { checked: simulatedSlot.obeys, onchange }),
-    );
-    fill(
-      main,
-      controls,
-      h("section.panel", { "aria-label": "Last capture" }, this.failure, this.result),
-    );
-    for (const type of ["keydown", "keyup"]) {
-      document.addEventListener(type, (event) => this.key(event), { signal: this.signal });
-    }
-    this.showLast();
-    this.follow(this.session);
-  }
+function key(sitting, event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog")) return;
+  const action = /^\d$/.test(event.key)
+    ? () => sitting.pickFinger(Number(event.key) || 10)
+    : {
+        " ": () => sitting.capture(),
+        r: () => sitting.retake(),
+        s: () => sitting.skip(),
+        u: () => sitting.unskip(),
+        escape: () => sitting.cancel(),
+      }[event.key.toLowerCase()];
+  // A list that has the focus would take a letter as a choice, and Space would press a button.
+  if (action || (event.key.length === 1 && event.target.matches("select"))) event.preventDefault();
+  if (action && event.type === "keydown" && !event.repeat) action();
+}
 
-  key(event) {
-    if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog")) return;
-    const typedInto = event.key === " " ? "[type=checkbox]" : "select";
-    if (event.key !== "Escape" && event.target.matches(typedInto)) return;
-    const action = {
-      " ": () => this.capture(),
-      r: () => this.retake(),
-      s: () => this.skip(),
-      escape: () => this.attempt && api.delete("/capture"),
-    }[event.key.toLowerCase()];
-    if (!action && !/^\d$/.test(event.key)) return;
-    event.preventDefault(); // on keyup too, where Space would press the focused button
-    if (event.type !== "keydown" || event.repeat) return;
-    if (action) action();
-    else this.pick(Number(event.key) || 10);
-  }
+/** The second click of a double click would fall on what the first one brought up. */
+const single = (action) => (event) => event.detail < 2 && action();
 
-  /** One thing at a time: a key pressed meanwhile must not act on a step that is already done. */
-  async alone(work) {
-    if (this.working) return;
-    this.working = true;
-    fill(this.failure);
-    try {
-      await work();
-    } catch (error) {
-      if (error.name === "AbortError" || error.status === 401) throw error;
-      fill(this.failure, badge("bad", sentence(error.message)));
-    } finally {
-      this.working = false;
-      this.draw();
-    }
-  }
-
-  capture() {
-    return (
-      this.target.label &&
-      this.alone(async () => {
-        const { target, last, session } = this;
-        const acted = station.simulated && simulatedSlot.obeys;
-        const retaking =
-          last?.excluded && last.finger === target.finger && last.pai_id === target.pai_id;
-        const body = {
-          ...target,
-          session_id: session.id,
-          condition: this.condition.value,
-          timeout_s: WAIT_S,
-          // Or a second press of the key would file this finger under the next one's name.
-          new_finger: station.simulated ? acted : !retaking,
-        };
-        this.attempt = new AbortController();
-        this.draw();
-        try {
-          if (acted)
-            await perform(this.subject, target.finger, this.instrument, this.attempt.signal);
-          this.last = await api.post("/capture", body, this.signal);
-        } finally {
-          this.attempt.abort();
-          this.attempt = null;
-        }
-        this.target = {}; // if the next request fails, nothing stale is asked for
-        this.showLast();
-        const now = await api.get(this.path);
-        this.follow(now, now.steps.length ? {} : target);
-      })
-    );
-  }
-
-  retake() {
-    return (
-      this.last &&
-      !this.last.excluded &&
-      this.alone(async () => {
-        const { id, finger, label, pai_id } = this.last;
-        this.last = await api.patch(`/captures/${id}`, { excluded: true, reason: "retaken" });
-        this.showLast();
-        this.session = await api.get(this.path);
-        this.target = { finger, label, pai_id };
-      })
-    );
-  }
-
-  skip() {
-    return (
-      this.session.next && this.alone(async () => this.follow(await api.post(`${this.path}/skip`)))
-    );
-  }
-
-  end() {
-    return this.alone(async () => {
-      await api.post(`${this.path}/end`);
-      location.hash = "#collect";
-    });
-  }
-
-  pick(finger) {
-    this.aim({ ...this.target, finger });
-  }
-
-  aim(target) {
-    if (!this.working) this.target = target;
-    this.draw();
-  }
-
-  follow(session, otherwise = {}) {
-    const { finger = null, label, pai_id = null } = session.next?.capture ?? otherwise;
-    this.session = session;
-    this.target = { finger, label, pai_id };
-    this.draw();
-  }
-
-  get instrument() {
-    return this.instruments.find(({ id }) => id === this.target.pai_id);
-  }
-
-  mark(position) {
-    const { steps, next } = this.session;
-    if (position === this.target.finger) return { tone: "next", sign: "●", says: "next" };
-    const round = (next ?? steps.at(-1))?.round;
-    const step = steps.find((one) => one.round === round && one.finger === position);
-    return (
-      {
-        to_do: { tone: "planned", sign: "○", says: "to do" },
-        done: { tone: "done", sign: "✓", says: "done" },
-        skipped: { tone: "idle", sign: "–", says: "skipped" },
-      }[step?.state] ?? { tone: "idle", says: "not in the plan" }
-    );
-  }
-
-  draw() {
-    const { target, instrument, attempt } = this;
-    const { steps, next } = this.session;
+function controls(sitting, signal) {
+  const [code, drawing, buttons] = [h("h1"), h("div"), h(".buttons")];
+  const [ask, prompt] = [h(".ask", { role: "status" }), h(".prompt")];
+  const labels = [["", "Choose…"], ...labelChoices(sitting.instruments)];
+  const instrument = select("instrument", labels, "", {
+    onchange: ({ target }) => sitting.pickLabels(labelsOf(target.value)),
+  });
+  const condition = select("condition", choicesOf(CONDITIONS), "", {
+    onchange: ({ target }) => sitting.set(sitting.free ? { condition: target.value } : {}),
+  });
+  const end = async () => {
+    await api.post(`${sitting.path}/end`);
+    location.hash = "#collect";
+  };
+  const move = async () => (await moveSession(sitting.session)) && sitting.look();
+  const obey = ({ target }) => (simulatedSlot.obeys = target.checked);
+  const element = h(
+    "section.panel.controls",
+    { "aria-label": "Session" },
+    h(
+      ".row",
+      code,
+      button("Wrong subject?", move, { kind: "link" }),
+      h(".end", button("End session", end)),
+    ),
+    drawing,
+    ask,
+    h(".fields.choices", field("Instrument", instrument), field("Condition", condition)),
+    h(".live", preview(signal, { session_id: sitting.session.id }), prompt),
+    buttons,
+    station.simulated &&
+      checkbox("Simulate what is asked for", { checked: simulatedSlot.obeys, onchange: obey }),
+  );
+  const drawPlan = onChange(() => {
+    const mark = (position) => markOf(sitting, position);
+    fill(code, sitting.session.subject_code);
     redraw(
-      this.hands,
-      hands(
-        (position) => this.mark(position),
-        (position) => this.pick(position),
-      ),
+      drawing,
+      hands(mark, (position) => sitting.pickFinger(position)),
     );
-    fill(
-      this.choice,
-      options([["", "Choose…"], ...labelChoices(this.instruments)], labelChoice(target)),
-    );
-
-    const done = steps.filter(({ state }) => state !== "to_do").length;
-    const round = next && `Round ${next.round} of ${steps.at(-1).round} · `;
-    const idle = steps.length && !next ? "The plan is done" : "Choose what to capture";
-    const what = instrument ? instrumentName(instrument) : "Bona fide";
-    fill(
-      this.ask,
-      h(
-        "h2",
-        target.label
-          ? instrument && !target.finger
-            ? instrument.code
-            : fingerName(target.finger)
-          : idle,
-      ),
-      h("p", target.label ? what : "Pick a finger (keys 1 to 0) and an instrument."),
-      steps.length > 0 && [
-        h("progress", { value: done, max: steps.length, "aria-label": "Plan" }),
-        h("p.hint", round, `${done} of ${steps.length} steps`),
-      ],
-    );
-
-    const keeping = this.last && !this.last.excluded;
-    const go = { kind: "primary", key: "Space", disabled: !target.label || this.working };
-    fill(
-      this.buttons,
-      attempt
-        ? button("Cancel", () => api.delete("/capture"), { key: "Esc" })
-        : button(keeping ? "Keep, and capture next" : "Capture", () => this.capture(), go),
-      button("Retake", () => this.retake(), { key: "R", disabled: !keeping || this.working }),
-      button("Skip", () => this.skip(), { key: "S", disabled: !next || this.working }),
-    );
-    this.ending.disabled = this.working;
-    this.result.ariaBusy = Boolean(attempt);
+    fill(ask, asking(sitting));
+  });
+  const drawButtons = onChange(() => fill(buttons, actions(sitting)));
+  function draw() {
+    const { session, target, picked, free, capturing, retakeable, box } = sitting;
+    drawPlan([session, picked, sitting.condition]);
+    drawButtons([session, picked, free, capturing, retakeable?.id, retakeable?.finger]);
+    drawLists([target, sitting.condition, free]);
+    fill(prompt, box.state && box.state !== "ready" && stateBadge(box));
   }
+  const drawLists = onChange(() => {
+    instrument.value = labelChoice(sitting.target);
+    condition.value = sitting.condition;
+    instrument.disabled = condition.disabled = !sitting.free;
+  });
+  return { element, draw };
+}
 
-  showLast() {
-    const invitation = ["Press ", h("kbd", "Space"), " to capture. Its channels appear here."];
-    fill(this.result, this.last ? viewer(this.last) : h("p.empty", invitation));
+function markOf({ session: { steps }, target, step, planned }, position) {
+  if (position === target.finger) return { tone: "next", sign: "●", says: "next" };
+  const round = (step ?? planned ?? steps.at(-1))?.round;
+  const { state } = steps.find((one) => one.round === round && one.finger === position) ?? {};
+  return (
+    {
+      to_do: { tone: "planned", sign: "○", says: "to do" },
+      done: { tone: "done", sign: "✓", says: "done" },
+      skipped: { tone: "idle", sign: "–", says: "skipped" },
+    }[state] ?? { tone: "idle", says: "not in the plan" }
+  );
+}
+
+const nameOf = (sitting, { finger, pai_id }) =>
+  pai_id && !finger ? sitting.instrument(pai_id)?.code : fingerName(finger);
+
+function asking(sitting) {
+  const { target, picked, planned, condition, session } = sitting;
+  const { steps_planned: all, steps_left: left } = session;
+  const round =
+    planned && `Round ${(sitting.step ?? planned).round} of ${session.steps.at(-1).round} · `;
+  const choice = (text, value) => button(text, () => sitting.pickLabels(labelsOf(value)));
+  const worn = sitting.instrument(target.pai_id);
+  const idle = all && !left ? "The plan is done" : "Choose what to capture";
+  let detail = h("p", "Pick a finger with the keys 1 to 0, or an instrument.");
+  if (target.label) {
+    const what = worn ? badge("warn", `Attack with ${instrumentName(worn)}`) : "Bona fide";
+    detail = h("p", what, condition !== "normal" && `, ${condition}`);
+  } else if (picked?.perhaps) {
+    const wearing = `Wearing ${sitting.instrument(picked.perhaps)?.code}`;
+    detail = h(".row", choice("Bare: bona fide", "bona_fide"), choice(wearing, picked.perhaps));
   }
+  return [
+    h("h2", target.label || target.finger ? nameOf(sitting, target) : idle),
+    detail,
+    all > 0 && [
+      h("progress", { value: all - left, max: all, "aria-label": "Plan" }),
+      h("p.hint", round, `${all - left} of ${all} steps`),
+    ],
+  ];
+}
+
+function actions(sitting) {
+  const { target, free, retakeable, skipped, step } = sitting;
+  const act = (text, key, possible, action, kind) =>
+    button(text, single(action), { key, kind, disabled: !possible });
+  const go = retakeable ? "Keep, and capture next" : "Capture";
+  const retake = h("span", "Retake ", retakeable && nameOf(sitting, retakeable));
+  return [
+    sitting.capturing
+      ? act("Cancel", "Esc", true, () => sitting.cancel())
+      : act(go, "Space", free && target.label, () => sitting.capture(), "primary"),
+    act(retake, "R", free && retakeable, () => sitting.retake()),
+    act("Skip", "S", free && step?.state === "to_do", () => sitting.skip()),
+    skipped &&
+      act(
+        `Undo the skip of ${nameOf(sitting, skipped)}`,
+        "U",
+        free,
+        () => sitting.unskip(),
+        "link",
+      ),
+  ];
+}
+
+function outcome(sitting) {
+  const [trouble, result] = [h(".failure", { role: "alert" }), h(".result")];
+  const dismiss = () => sitting.set({ failure: null, missed: false });
+  const invitation = h(
+    "p.empty",
+    "Press ",
+    h("kbd", "Space"),
+    " to capture. Its channels appear here.",
+  );
+  const drawTrouble = onChange(() => {
+    const { unreachable, failure: error } = sitting;
+    const refusal = error && [
+      badge("bad", sentence(error.message)),
+      h(".end", button("Dismiss", dismiss, { kind: "link" })),
+    ];
+    fill(trouble, unreachable ? failure(unreachable) : refusal);
+  });
+  const drawLast = onChange(() => fill(result, sitting.last ? viewer(sitting.last) : invitation));
+  function draw() {
+    const { last } = sitting;
+    drawTrouble([sitting.unreachable?.message, sitting.failure?.message]);
+    drawLast(
+      last && [last.id, last.excluded, last.finger, last.label, last.pai_id, last.condition],
+    );
+    result.ariaBusy = sitting.capturing || sitting.missed;
+  }
+  return { element: h("section.panel", { "aria-label": "Last capture" }, trouble, result), draw };
 }

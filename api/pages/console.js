@@ -7,8 +7,10 @@ import { collect } from "./collect.js";
 import { notice } from "./dialogs.js";
 import { button, fill, h, sentence } from "./dom.js";
 import { lab } from "./lab.js";
+import { failure, watch } from "./live.js";
 import { CONSOLE, signIn, signOut } from "./signin.js";
 import { station, stateBadge } from "./station.js";
+import { badge, spoken } from "./words.js";
 
 const VIEWS = { collect, browse, lab, box };
 
@@ -16,15 +18,15 @@ const VIEWS = { collect, browse, lab, box };
 addEventListener("unhandledrejection", (event) => {
   const error = event.reason;
   if (error.name === "AbortError" || error instanceof Problem) event.preventDefault();
-  if (error.status === 401) signOut(CONSOLE);
+  if (error.status === 401) signOut(CONSOLE, "This token is unknown, or has been revoked.");
   else if (error.name !== "AbortError") notice(error.message);
 });
 
 let leaving = new AbortController();
 
-async function route() {
+function route() {
   const [wanted, query] = location.hash.slice(1).split("?");
-  if (wanted.startsWith("code=")) return location.reload(); // a new link, opened in this tab
+  if (wanted.startsWith("code=")) return; // a new link, for which the page is loading again
   const name = Object.hasOwn(VIEWS, wanted) ? wanted : "collect";
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
@@ -32,21 +34,30 @@ async function route() {
   for (const open of document.querySelectorAll("dialog")) open.close();
   leaving.abort();
   const { signal } = (leaving = new AbortController());
-  const main = h(`main.${name}`);
-  document.querySelector("main").replaceWith(main);
-  try {
-    await VIEWS[name](main, Object.fromEntries(new URLSearchParams(query)), signal);
-  } catch (error) {
-    fill(main, h("p.empty", sentence(error.message)));
-    throw error;
-  }
+  // Each try has a signal of its own, so that what a failed one had started stops.
+  const show = async (until) => {
+    const main = h(`main.${name}`);
+    document.querySelector("main").replaceWith(main);
+    await VIEWS[name](main, Object.fromEntries(new URLSearchParams(query)), until);
+  };
+  const failed = (problem) => fill(document.querySelector("main"), failure(problem));
+  watch(show, () => {}, failed, { signal });
 }
 
-async function start() {
-  await signIn(CONSOLE);
-  await station.connect();
+/** What stops the box from capturing, and what to do about it. */
+function alarm({ state, device, code, message }) {
+  if (state === "offline") {
+    const remedy = "Nothing here is up to date. Check that swirbox is running on the station.";
+    return badge("bad", `The service does not answer. ${remedy}`);
+  }
+  return code && badge("bad", sentence(message ?? `${device}: ${spoken(code)}`));
+}
+
+function frame() {
+  const trouble = h("p.alarm", { role: "status" });
   const state = h("span.state", { role: "status" });
   station.follow((now) => fill(state, stateBadge(now)));
+  station.follow((now) => fill(trouble, alarm(now)));
   fill(
     document.body,
     station.simulated && h("p.simulated", "Simulated box: no real finger is read"),
@@ -63,10 +74,16 @@ async function start() {
       h("span.hint", station.caller.role),
       button("Sign out", () => signOut(CONSOLE), { kind: "link" }),
     ),
+    trouble,
     h("main"),
   );
   addEventListener("hashchange", route);
-  await route();
+  route();
 }
 
-start();
+await signIn(CONSOLE);
+watch(
+  () => station.connect(),
+  frame,
+  (problem) => fill(document.body, failure(problem)),
+);

@@ -45,8 +45,7 @@ export async function registerInstrument() {
     field("Recipe", h("textarea", { name: "recipe", rows: 2 })),
   ];
   return ask("Register an instrument", content, "Register", async (values) => {
-    const subject = await donor.lookUp();
-    if (values.donor.trim() && !subject) throw new Error(`there is no subject ${values.donor}`);
+    const subject = values.donor.trim() ? await donor.require() : null;
     return api.post("/pais", {
       code: values.code,
       species: values.species,

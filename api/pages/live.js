@@ -42,13 +42,21 @@ export function watch(load, loaded, failed, { signal, again, everyS = 0.5 } = {}
 export const failure = (problem) =>
   h("p.empty", { role: "alert" }, sentence(problem.message), problem.passing && ". Trying again…");
 
+/** A function that calls `draw(value)` only if that has changed, so that buttons keep the focus. */
+export function onChange(draw) {
+  let drawn;
+  return (value) => drawn !== (drawn = JSON.stringify(value ?? null)) && draw(value);
+}
+
 /** As `watch`, showing `draw(value)` in `element`, or else why it could not be loaded. */
 export function live(element, load, draw, options) {
-  let drawn;
-  const show = (what, content) => {
-    // Only on a change, or a button would lose the focus.
-    if (drawn !== (drawn = JSON.stringify(what ?? null))) fill(element, content(what));
-  };
-  const failed = (problem) => show(problem, failure);
-  return watch(load, (value) => show(value, draw), failed, options);
+  const show = onChange(({ value, problem }) =>
+    fill(element, problem ? failure(problem) : draw(value)),
+  );
+  return watch(
+    load,
+    (value) => show({ value }),
+    (problem) => show({ problem }),
+    options,
+  );
 }

@@ -13,34 +13,32 @@ import {
   labelName,
   REASONS,
   scoreText,
+  spoken,
 } from "./words.js";
 
-const LASER = "laser_1310";
+const isLaser = (channel) => channel.startsWith("laser");
 
-export function viewer(capture, ...actions) {
-  return h(
-    "article.viewer",
-    { "data-capture": capture.id },
-    verdict(capture, actions),
-    tiles(capture),
-  );
-}
+export const viewer = (capture) =>
+  h("article.viewer", { "data-capture": capture.id }, verdict(capture), tiles(capture));
 
 const captureName = (capture) =>
-  [capture.finger && fingerName(capture.finger), labelName(capture)].filter(Boolean).join(" · ");
+  [capture.finger && fingerName(capture.finger), labelName(capture), capture.condition]
+    .filter(Boolean)
+    .join(" · ");
 
-function verdict(capture, actions) {
-  const { decision, reason, scores, quality, contradicts, excluded, simulated } = capture;
+function verdict(capture) {
+  const { decision, reason, scores, quality, contradicts, reviewed, excluded, simulated } = capture;
   const deciding = scores.find((score) => score.deciding);
   const grounds = [
-    REASONS[reason],
+    reason && (REASONS[reason] ?? `${spoken(reason)}.`),
     deciding &&
       `Score ${scoreText(deciding.score)}, threshold ${scoreText(deciding.threshold)}, model ${deciding.model}.`,
     simulated && "Simulated.",
   ];
   const warnings = [
     excluded && "Excluded from the data set.",
-    contradicts && "The decision contradicts the label. Check what was on the slot.",
+    contradicts &&
+      `The decision contradicts the label. ${reviewed ? "It has been reviewed." : "Check what was on the slot."}`,
     ...quality.map(({ advice }) => advice),
   ].filter(Boolean);
   return h(
@@ -54,7 +52,6 @@ function verdict(capture, actions) {
         h("b", `Label: ${captureName(capture)}`),
         h("p.hint", grounds.filter(Boolean).join(" ")),
       ),
-      h(".row.end", actions),
     ),
     warnings.length
       ? h(
@@ -68,7 +65,7 @@ function verdict(capture, actions) {
 /** By wavelength, then the laser, then the darks. */
 function rank(channel) {
   if (channel.endsWith("_dark")) return 1e5;
-  return channel === LASER ? 1e4 : Number(channel.split("_")[1]) || 0;
+  return isLaser(channel) ? 1e4 : Number(channel.split("_")[1]) || 0;
 }
 
 function tiles(capture) {
@@ -95,15 +92,13 @@ function tiles(capture) {
     fill(slot, bands.length ? spectrumChart(bands) : h("p.hint", "It needs two SWIR bands."));
   };
   const derived = [
-    LASER in capture.channels &&
+    names.some(isLaser) &&
       tile("Speckle contrast", "blue flows, yellow is still", picture("speckle")),
     tile("Model's heat map", "yellow is an attack", picture("heatmap")),
     tile("Spectrum", "shape only", chart),
   ];
-  return h(
-    ".tiles",
-    [...channels, ...derived].map((one) => one && one.figure),
-  );
+  const figures = [...channels, ...derived].map((one) => one && one.figure);
+  return h(".pictures", h(".tiles", figures));
 }
 
 function tile(title, aside, load, sharpen) {
@@ -116,7 +111,7 @@ function tile(title, aside, load, sharpen) {
       slot.focus();
     });
   };
-  const onclick = () => figure.parentElement.matches(".tiles") && enlarge();
+  const onclick = () => figure.parentElement.matches("dialog") || enlarge();
   const slot = h("button.slot", { type: "button", "aria-label": `Enlarge ${title}`, onclick });
   const figure = h("figure.tile", slot, h("figcaption", h("b", title), h("span.hint", aside)));
   const loaded = load(slot).catch((error) => fill(slot, h("p.hint", sentence(error.message))));

@@ -20,6 +20,7 @@ export const REASONS = {
   model_slow: "The model took too long.",
   no_answer: "The model could not score it.",
   bad_capture: "The capture failed a quality check.",
+  light_drift: "A light has drifted too far since the box was calibrated.",
 };
 
 const SIGNS = { good: "✓", bad: "✕", warn: "!", unsure: "?", idle: "○", live: "●" };
@@ -30,10 +31,13 @@ export const badge = (tone, text) =>
 export const decisionBadge = (decision) =>
   badge({ bona_fide: "good", attack: "bad", undecided: "unsure" }[decision], spoken(decision));
 
-export function labelName({ label, species }) {
-  if (species) return spoken(species);
+export function labelName({ label, species, pai_code }) {
+  if (species) return [pai_code, spoken(species)].filter(Boolean).join(": ");
   return label ? spoken(label) : "Unlabelled";
 }
+
+export const subjectName = ({ subject_code, kiosk }) =>
+  subject_code ?? (kiosk ? "Kiosk" : "No subject");
 
 export function channelName(channel) {
   const [source, detail] = channel.split("_");

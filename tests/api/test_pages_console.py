@@ -1,6 +1,7 @@
 """The console, in Chromium."""
 
 import re
+import signal
 import tarfile
 
 import pytest
@@ -10,6 +11,7 @@ from tests.browsing import chromium, sign_in, token_of, visitor
 from tests.serving import until
 
 MARKUP = "<img src=x onerror=alert(1)>"
+WAITING = "waiting", "hold_still"
 CONSENT = {"form": "v1", "given_on": "2024-01-02"}
 
 
@@ -38,6 +40,40 @@ def press(page, name):
     page.get_by_role("button", name=name).click()
 
 
+def planned(served, code, **plan):
+    subject = create(served.operator, "/subjects", code=code, consent=CONSENT)
+    return create(served.operator, "/sessions", subject_id=subject["id"], plan=plan or None)
+
+
+def collect_on_hardware(page, served, session):
+    """The page takes the box for a real one, so it is the test that moves the finger."""
+
+    def as_hardware(route):
+        route.fulfill(json=route.fetch().json() | {"origin": "hardware"})
+
+    page.route("**/box", as_hardware)
+    served.present("none")
+    sign_in(page, served.operator, f"/console#collect?session={session['id']}")
+    expect(page.get_by_label("Condition")).to_be_enabled()
+    expect(page.get_by_text("Simulate")).to_have_count(0)
+
+
+def key(page, name):
+    """Once the page is free to act."""
+    expect(page.get_by_label("Condition")).to_be_enabled()
+    page.keyboard.press(name)
+
+
+def lay_a_finger(page, served):
+    served.present("none")
+    expect(page.locator(".prompt")).to_contain_text("Waiting for a finger")
+    served.present()
+
+
+def steps(served, session):
+    return [s["state"] for s in served.operator.get(f"/sessions/{session['id']}").json()["steps"]]
+
+
 def session_with_a_wrong_label(served, code):
     """Two captures, both labelled bona fide, of which the second is silicone."""
     subject = create(served.operator, "/subjects", code=code, consent=CONSENT)
@@ -53,7 +89,9 @@ def test_the_printed_link_signs_in_once_and_leaves_nothing_in_the_address(browse
     with visitor(browser, tolerated="401.*/sign-in") as page:
         asked = []
         page.on("request", lambda request: asked.append(request.url))
-        page.goto(link)
+        page.goto(f"{served.url}/console")
+        expect(page.get_by_text("token create")).to_contain_text(str(served.data_dir))
+        page.goto(link)  # only the fragment changes
         expect(page.get_by_text("Simulated box")).to_be_visible()
         expect(page.get_by_role("heading", name="New session")).to_be_visible()
         assert page.url == f"{served.url}/console"
@@ -68,7 +106,7 @@ def test_the_printed_link_signs_in_once_and_leaves_nothing_in_the_address(browse
         expect(other.get_by_role("alert")).to_contain_text("role is kiosk")
 
 
-def test_a_round_of_eight_fingers_with_a_retake_needs_no_mouse(page, served):
+def test_a_round_with_a_retake_and_skips_needs_no_mouse(page, served):
     sign_in(page, served.operator)
     keys = page.keyboard
     expect(page.get_by_label("Subject code")).to_be_focused()
@@ -83,24 +121,20 @@ def test_a_round_of_eight_fingers_with_a_retake_needs_no_mouse(page, served):
     expect(page.get_by_role("heading", name=MARKUP)).to_be_visible()
 
     asked = page.locator(".ask")
-    for done in range(8):
+    for done, name in enumerate(["Space", "s", "s", "s", "s", "s", "s", "Space"]):
         expect(asked).to_contain_text(f"{done} of 8 steps")
-        keys.press("Space")
-        keys.press("Space")  # a bounce
+        key(page, name)
         if done == 0:
+            keys.press("Space")  # a bounce
             expect(asked).to_contain_text("Right index")
-            keys.press("r")
+            key(page, "r")
             expect(asked).to_contain_text("Right thumb")
-            keys.press("Space")
-            expect(asked).to_contain_text("Right index")
+            key(page, "Space")
     expect(asked).to_contain_text("The plan is done")
 
     (session,) = served.operator.get("/sessions").json()["items"][:1]
     taken = captures(served, session_id=session["id"])
-    assert [(c["finger"], c["excluded"]) for c in taken] == [
-        (1, True),
-        *((finger, False) for finger in (1, 2, 3, 4, 6, 7, 8, 9)),
-    ]
+    assert [(c["finger"], c["excluded"]) for c in taken] == [(1, True), (1, False), (9, False)]
     assert {c["label"] for c in taken} == {"bona_fide"}
     shown = page.locator(f"[data-capture='{taken[-1]['id']}']")
     expect(shown.locator("[data-channel] canvas")).to_have_count(9)
@@ -134,20 +168,186 @@ def test_a_plan_resumes_with_its_instrument_and_a_failed_capture_says_why(browse
     session = create(served.operator, "/sessions", subject_id=subject["id"], plan=plan)
     with visitor(browser, tolerated="503.*/capture") as page:
         sign_in(page, served.operator)
-        page.get_by_role("row", name="S-resume").get_by_role("link").click()
+        page.get_by_label("Subject code").fill("s-RESUME")
+        expect(page.get_by_text("Returning: S-resume")).to_be_visible()
+        page.keyboard.press("Enter")
+        second = page.get_by_role("dialog", name="S-resume has an open session")
+        second.get_by_role("row", name="0 of 2 steps").get_by_role("link").click()
         expect(page.locator(".ask")).to_contain_text("Right index")
-        page.keyboard.press("s")
+        key(page, "Space")
         expect(page.locator(".ask")).to_contain_text(f"{MARKUP}: Overlay opaque · silicone")
         create(served.operator, "/simulator/faults", device="swir", fault="drop_frame", at_frame=3)
-        page.keyboard.press("Space")
+        key(page, "Space")
         expect(page.get_by_role("alert")).to_contain_text("frame")
         served.ready()
-        page.keyboard.press("Space")
+        key(page, "r")  # not of the good capture before the failure
+        key(page, "Space")
         expect(page.locator(".decision")).to_contain_text("Attack")
+        expect(page.locator(".grounds")).to_contain_text(f"{MARKUP}: Overlay opaque")
         press(page, "End session")
         expect(page.get_by_role("heading", name="New session")).to_be_visible()
-    (capture,) = captures(served, session_id=session["id"])
-    assert (capture["label"], capture["pai_id"]) == ("attack", pai["id"])
+        page.go_back()
+        expect(page.get_by_role("heading", name="This session has ended")).to_be_visible()
+        page.keyboard.press("r")
+    taken = captures(served, session_id=session["id"], excluded=False)
+    assert [(c["label"], c["pai_id"]) for c in taken] == [
+        ("bona_fide", None),
+        ("attack", pai["id"]),
+    ]
+
+
+def test_a_skip_falls_on_the_finger_that_is_shown_once_and_can_be_undone(page, served):
+    session = planned(served, "S-skip", fingers=[2, 3, 7])
+    collect_on_hardware(page, served, session)
+    key(page, "7")
+    page.get_by_role("button", name="Skip").dblclick(delay=150)
+    expect(page.get_by_role("button", name="Undo the skip of Left index")).to_be_enabled()
+    assert steps(served, session) == ["to_do", "to_do", "skipped"]
+    key(page, "u")
+    expect(page.locator(".ask")).to_contain_text("0 of 3 steps")
+
+
+def test_no_key_and_no_earlier_choice_gives_a_label_that_nobody_meant(page, served):
+    pai = create(served.operator, "/pais", code="SIL-2", species="overlay_opaque/silicone")
+    session = planned(served, "S-label", fingers=[1, 2, 3])
+    collect_on_hardware(page, served, session)
+    asked, instrument = page.locator(".ask"), page.get_by_label("Instrument")
+    instrument.focus()
+    key(page, "s")
+    expect(asked).to_contain_text("Right indexBona fide")
+    key(page, "5")
+    instrument.select_option(pai["id"])
+    page.get_by_label("Condition").select_option("dry")
+    key(page, "Space")
+    lay_a_finger(page, served)
+    expect(page.locator(".grounds")).to_contain_text(re.compile("Right little · SIL-2: .* · dry"))
+    expect(asked).to_contain_text("Right indexBona fideRound")
+
+    key(page, "r")
+    expect(asked).to_contain_text(re.compile("Right little.*SIL-2.*dry"))
+    key(page, "3")  # bare, or wearing it?
+    expect(page.get_by_role("button", name="Capture")).to_be_disabled()
+    press(page, "Bare")
+    expect(asked).to_contain_text("Right middleBona fideRound")
+
+
+def test_a_reload_or_a_lost_answer_leads_to_the_next_step(browser, served):
+    session = planned(served, "S-lost", fingers=[1, 2, 3])
+    with visitor(browser, tolerated="ERR_FAILED") as page:
+        collect_on_hardware(page, served, session)
+        key(page, "Space")
+        lay_a_finger(page, served)
+        until(lambda: served.operator.get("/capture").json().get("phase") not in WAITING)
+        page.reload()
+        expect(page.locator(".ask")).to_contain_text("Right index")
+
+        def lose_the_answer(route):
+            served.capture(**route.request.post_data_json | {"new_finger": False})
+            route.abort()
+
+        page.route("**/capture", lose_the_answer)
+        key(page, "Space")
+        expect(page.locator(".ask")).to_contain_text("Right middle")
+        expect(page.get_by_role("alert")).to_have_count(0)
+    assert [c["finger"] for c in captures(served, session_id=session["id"])] == [1, 2]
+
+
+def test_a_waiting_capture_ends_with_an_early_escape_and_with_its_session(browser, served):
+    session = planned(served, "S-wait", fingers=[1])
+    with visitor(browser, tolerated="409.*/capture") as page:
+        collect_on_hardware(page, served, session)
+        held = []
+        page.route("**/capture", lambda route: held.append(route), times=1)
+        with page.expect_request("**/capture"):
+            key(page, "Space")
+        page.keyboard.press("Escape")  # before the service has heard of it
+        held[0].continue_()
+        expect(page.get_by_role("alert")).to_contain_text("cancelled")
+
+        key(page, "Space")
+        expect(page.locator(".prompt")).to_contain_text("Waiting for a finger")
+        served.operator.post(f"/sessions/{session['id']}/end")
+        served.present()
+        expect(page.get_by_role("heading", name="This session has ended")).to_be_visible()
+    until(lambda: served.operator.get("/capture").status_code == 404)
+    assert not captures(served, session_id=session["id"])
+
+
+def test_a_stopped_service_is_noticed_and_the_keys_work_when_it_is_back(page, served):
+    session = planned(served, "S-stop", fingers=[1, 2])
+    collect_on_hardware(page, served, session)
+    served.process.send_signal(signal.SIGSTOP)
+    try:
+        expect(page.locator(".alarm")).to_contain_text("does not answer")
+        expect(page.get_by_role("button", name="Capture")).to_be_disabled()
+    finally:
+        served.process.send_signal(signal.SIGCONT)
+    key(page, "s")
+    expect(page.locator(".ask")).to_contain_text("Right index")
+
+
+def test_a_list_is_previewed_and_a_short_code_is_found_among_its_subjects(page, served):
+    sign_in(page, served.operator)
+    press(page, "Import subjects")
+    rows = "".join(f"{n};v1;13.02.2024\n" for n in range(1, 401))
+    saved = f"Code;Consent form;Consent given on\n{rows}Total".encode()
+    file = {"name": "list.csv", "mimeType": "text/csv", "buffer": saved}
+    page.get_by_label("CSV or Excel file").set_input_files(file)
+    expect(page.locator(".list-preview")).to_contain_text(
+        re.compile("400 new.*'Total'.*2024-02-13")
+    )
+    assert not served.operator.get("/subjects?code=4").json()["items"]
+    page.get_by_role("button", name="Import", exact=True).click()
+    expect(page.get_by_text("Imported 400 subjects")).to_be_visible()
+
+    code = page.get_by_label("Subject code")
+    code.fill("401")
+    for box in page.get_by_label("has signed"), page.get_by_label("may be shared"):
+        box.check()
+    code.fill("402")
+    expect(page.locator("fieldset :checked")).to_have_count(0)
+    code.fill("4")
+    expect(page.get_by_text("Returning: 4.")).to_be_visible()
+
+
+def test_two_operators_undo_nothing_and_a_failure_shows_nobody_else_s_rows(browser, served):
+    session, other = planned(served, "S-two"), planned(served, "S-other")
+    pai = create(served.operator, "/pais", code="P-two", species="fakefinger/wax")
+    taken = served.capture(session_id=session["id"], label="bona_fide", sequence="no_laser")
+    url = f"/captures/{taken['id']}"
+    with visitor(browser, tolerated="ERR_FAILED|409") as page:
+        sign_in(page, served.admin, f"/console#browse?id={taken['id'][:8]}")
+        press(page, "Correct")
+        page.get_by_label("Condition").select_option("moist")
+        page.get_by_label("Reason").fill("wet")
+        served.operator.patch(url, json={"label": "attack", "pai_id": pai["id"], "excluded": True})
+        held = []
+        page.route(f"**{url}", lambda route: held.append(route), times=1)
+        with page.expect_request(f"**{url}"):
+            press(page, "Save")
+        page.keyboard.press("Escape")  # during the save
+        held[0].continue_()
+        expect(page.locator(".grounds")).to_contain_text("P-two: Fakefinger · wax · moist")
+        expect(page.get_by_role("cell", name="Instrument: none → P-two")).to_be_visible()
+
+        press(page, "Move")
+        page.get_by_label("right subject's code").fill("s-other")
+        page.get_by_label("Reason").fill("mistyped")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("cell", name="Subject: S-two → S-other")).to_be_visible()
+        assert served.operator.get(url).json()["session_id"] == other["id"]
+        page.keyboard.press("Escape")
+
+        page.get_by_label("Capture id").clear()
+        press(page, "Excluded")
+        page.get_by_label("Subject").fill("S-other")
+        expect(page.locator(".list tbody tr")).to_have_count(1)
+        page.route("**/subjects?*", lambda route: route.abort())
+        page.get_by_label("Subject").fill("S-two")
+        expect(page.locator(".list")).to_contain_text("does not answer")
+        expect(page.get_by_role("button", name="Export these")).to_be_disabled()
+        page.unroute("**/subjects?*")
+        expect(page.get_by_text("No capture matches.")).to_be_visible()
 
 
 def test_a_session_is_reviewed_corrected_compared_exported_replayed_and_erased(page, served):
@@ -257,6 +457,7 @@ def test_the_box_view_drives_the_simulator_and_shows_a_fault_until_it_is_mended(
     press(page, "Inject")
     expect(controller).to_contain_text("Interlock open")
     expect(page.locator(".state")).to_contain_text("Fault")
+    expect(page.locator(".alarm")).to_contain_text("interlock")
     press(page, "Mend everything")
     expect(controller).to_contain_text("Working")
     expect(page.locator(".state")).not_to_contain_text("Fault")
