@@ -12,7 +12,7 @@ test: install
 	$(BIN)/pytest --numprocesses 4 --dist loadfile
 
 test-install: install
-	$(BIN)/pytest -m install tests/test_install.py
+	$(BIN)/pytest -m install
 
 bench: install
 	$(BIN)/python -m benchmarks

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from api.commands import box, firmware, keys, pad, serve, simulate, store, token, transfer
+from api.commands import box, firmware, keys, model, pad, serve, simulate, store, token, transfer
 from devices.errors import DeviceError
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ app.add_typer(token.app, name="token")
 app.add_typer(keys.app, name="key")
 app.add_typer(simulate.app, name="simulate")
 app.add_typer(pad.app, name="pad")
+app.add_typer(model.app, name="model")
 
 
 def main() -> None:
