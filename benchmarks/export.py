@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sqlalchemy import insert, select
 
-from acquisition.archive import exportfolder
+from acquisition.archive import exportformat
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture
 from simulators.dataset import synthesise
@@ -24,7 +24,7 @@ RUNS = 3
 
 def multiply(store: Store, count: int, with_files: bool) -> None:
     with store.writing() as db:
-        first = db.execute(select(*exportfolder.columns(Capture))).mappings().first()
+        first = db.execute(select(*exportformat.columns(Capture))).mappings().first()
         changes = {} if with_files else {"sha256": None, "size_bytes": 0}
         rows = [dict(first, id=uuid.uuid4().hex, **changes) for _ in range(count)]
         db.execute(insert(Capture.__table__), rows)

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import Column
 
 from acquisition.archive.exportformat import TABLES, VERSION, Manifest
 from acquisition.storage.files import StoredFile, capture_name, crc32, sha256
@@ -57,8 +56,8 @@ def erasure_mark(subject_id: str) -> str:
     return hashlib.sha256(subject_id.encode()).hexdigest()
 
 
-def columns(table: type[Row]) -> list[Column[Any]]:
-    return [table.__table__.c[name] for name in TABLES[table].model_fields]  # type: ignore[misc]
+def columns(table: type[Row]) -> list[Any]:  # until its caller has moved
+    return [getattr(table, n) for n, f in TABLES[table].model_fields.items() if f.is_required()]
 
 
 def copy(source: StoredFile, target: Path) -> int:
@@ -88,17 +87,21 @@ class ExportFolder:
         for table in TABLES:
             self.verify(table_name(table))
 
-    def verify(self, name: str, copy_to: Path | None = None) -> None:
+    def verify(self, name: str, copy_to: Path | None = None) -> int | None:
+        """Gives the copy's CRC-32."""
         if name not in self.sums:
             raise BadExport(self.folder, f"{SUMS} does not list {name}")
         path = self.folder / name
-        if copy_to:
-            copy(path, copy_to)
+        crc = copy(path, copy_to) if copy_to else None
         if sha256(copy_to or path) != self.sums[name]:
             raise BadExport(self.folder, f"{name} does not match its checksum")
+        return crc
 
     def path(self, capture_id: str) -> Path:
         return self.folder / capture_name(capture_id)
+
+    def count(self, table: type[Row]) -> int:
+        return sum(1 for _ in self._lines(table_name(table)))
 
     def rows(self, table: type[Row]) -> Iterator[Record]:
         name = table_name(table)
@@ -112,7 +115,7 @@ class ExportFolder:
             if table is Capture and row["sha256"]:
                 file = capture_name(row["id"])
                 if row["id"] in self.manifest.damaged:
-                    row |= {"sha256": None, "size_bytes": 0}
+                    row |= {"sha256": None, "crc32": None, "size_bytes": 0}
                 elif self.sums.get(file) != row["sha256"]:
                     raise BadExport(self.folder, f"{SUMS} and {name} disagree about {file}")
             yield row

@@ -14,10 +14,11 @@ from acquisition.outcomes import ADVICE, Decision, Reason
 from acquisition.storage import tables
 from swirbox.origin import Origin
 
-VERSION = 1
+VERSION = 2
 
 Id = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
 Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+Mark = Annotated[str, Field(pattern="^[0-9a-f]{16,64}$")]
 Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 Code = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=250)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
@@ -73,7 +74,9 @@ class Erasure(BaseModel):
     id: Id
     created_at: Time
     who: Text
-    subject_sha256: Sha256
+    subject_sha256: Sha256 | None
+    code_marks: list[Mark] = []
+    capture_marks: list[Mark] = []
     report: Extent
     scrubbed: bool
 
@@ -88,6 +91,8 @@ class Subject(BaseModel):
     code: Code
     consent_form: Text | None
     consent_given_on: date | None
+    consent_expires_on: date | None = None
+    consent_may_share: bool | None = None
     attributes: dict[Text, Text | bool | int]
     created_at: Time
 
@@ -128,6 +133,7 @@ class Capture(BaseModel):
     sequence: Text
     channels: dict[Text, Count]
     calibration: Text | None
+    light_levels: dict[Text, FiniteFloat] | None = None
     sha256: Sha256 | None
     crc32: Annotated[int, Field(ge=0, lt=2**32)] | None
     size_bytes: Count
@@ -139,7 +145,9 @@ class Capture(BaseModel):
     label: Label | None
     pai_id: Text | None
     species: Code | None
+    step: Count | None = None
     excluded: bool
+    reviewed: bool = False
     quality: list[Literal[*ADVICE]]  # type: ignore[valid-type]
     decision: Decision
     reason: Reason | None
@@ -164,6 +172,7 @@ class Change(BaseModel):
     capture_id: Text | None
     subject_id: Text | None
     pai_id: Text | None
+    number: Count = 0
     field: Text
     before: Text | None
     after: Text | None
@@ -182,3 +191,7 @@ TABLES: dict[type[tables.Row], type[BaseModel]] = {
     tables.Score: Score,
     tables.Change: Change,
 }
+
+
+def columns(table: type[tables.Row]) -> list[Any]:
+    return [getattr(table, name) for name in TABLES[table].model_fields]

@@ -20,7 +20,7 @@ from sqlalchemy.orm import Session
 
 from acquisition.archive import exportfolder
 from acquisition.archive.exportfolder import MANIFEST, SUMS, private, table_name
-from acquisition.archive.exportformat import TABLES, Manifest
+from acquisition.archive.exportformat import TABLES, Manifest, columns
 from acquisition.archive.marks import Erased, pack_numbers
 from acquisition.archive.selection import Contents, Scope, Selection
 from acquisition.archive.verify import model_problem
@@ -221,7 +221,7 @@ def _record(store: Store, seen: Session, row: Export, scope: Scope) -> bool:
 
 def _write_tables(db: Session, folder: Path, scope: Scope, track: Track) -> None:
     for table in TABLES:
-        query = scope.query(table, *exportfolder.columns(table))
+        query = scope.query(table, *columns(table))
         if table in (Capture, CaptureSession):  # an import numbers them in this order
             query = query.order_by(table.__table__.c.number)
         steps = track(range(scope.count(table)), f"Listing {table.__tablename__}")
@@ -258,13 +258,11 @@ def _copy_models(store: Store, folder: Path, manifest: Manifest) -> Iterator[str
     """Those that are whole, and owe nothing to anyone who has been erased."""
     with store.reading() as db:
         versions, erased = db.scalars(select(InstalledModel.version)).all(), Erased(db)
-        reports = db.scalars(select(Erasure.report))  # a receipt of format 1 has no marks
-        named = {held["id"] for report in reports for held in report["models"] if held["captures"]}
     for version in versions:
         path = store.files.model(version)
         if model_problem(path, version):
             manifest.damaged_models.append(version)
-        elif version in named or erased.captures & {m.hex() for m in ModelFile.load(path).seen}:
+        elif erased.model(ModelFile.load(path)):
             manifest.withheld_models.append(version)
         else:
             (folder / "models").mkdir(mode=0o700, exist_ok=True)

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from acquisition.storage.tables import Erasure
-from pad.modelfile import mark
+from pad.modelfile import ModelFile, mark
 
 
 def subject_mark(subject_id: str) -> str:
@@ -25,16 +25,23 @@ class Erased:
     """What the store's receipts, its own and those from other sites, say has to be gone."""
 
     def __init__(self, db: Session) -> None:
-        rows = db.execute(select(Erasure.subject_sha256, Erasure.capture_marks)).all()
+        rows = db.scalars(select(Erasure)).all()
         self.receipts = len(rows)
-        self.subjects = {row.subject_sha256 for row in rows}
-        self.captures = {each for row in rows for each in row.capture_marks}
+        self._subjects = {row.subject_sha256 for row in rows}
+        self._captures = {each for row in rows for each in row.capture_marks}
+        # A receipt of format 1 has no marks of captures.
+        self._models = {m["id"] for row in rows for m in row.report["models"] if m["captures"]}
 
     def subject(self, subject_id: str | None) -> bool:
-        return bool(subject_id and subject_mark(subject_id) in self.subjects)
+        return bool(subject_id and subject_mark(subject_id) in self._subjects)
 
     def capture(self, capture_id: str) -> bool:
-        return capture_mark(capture_id) in self.captures
+        return capture_mark(capture_id) in self._captures
+
+    def model(self, model: ModelFile) -> bool:
+        """Whether it was fitted on any of that."""
+        seen = map(bytes.hex, model.seen)
+        return model.version in self._models or not self._captures.isdisjoint(seen)
 
 
 def pack_numbers(numbers: Iterable[int]) -> bytes:

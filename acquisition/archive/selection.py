@@ -59,13 +59,11 @@ class Scope:
         self._matching = selection.query(Capture.id).where(Capture.origin != "replay")
         if selection.sessions:
             self._matching = self._matching.where(Capture.session_id.in_(selection.sessions))
-        elsewhere = list(filter(self.erased.subject, db.scalars(select(Subject.id))))
-        self._reasons = {
-            "erased_elsewhere": Subject.id.in_(elsewhere),
-            "consent_expired": subjects.consent_expired(),
-        }
+        self._reasons = {"consent_expired": subjects.consent_expired()}
         if not self.backup:
+            elsewhere = list(filter(self.erased.subject, db.scalars(select(Subject.id))))
             self._reasons["not_to_be_shared"] = subjects.sharing_refused()
+            self._reasons["erased_elsewhere"] = Subject.id.in_(elsewhere)
         self._tests = self._tests_by_table()
 
     def query(self, table: type[Row], *columns: Any) -> Select[Any]:

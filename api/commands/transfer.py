@@ -82,8 +82,9 @@ def import_(
 ) -> None:
     """Add an export to a store, or restore a backup into a new one."""
     from acquisition.archive.exportfolder import ExportFolder
-    from acquisition.archive.imports import take_in
+    from acquisition.archive.imports import ImportOptions, take_in
 
+    prefix = ImportOptions.checked({"prefix": prefix or None}, "the options").prefix or ""
     export = ExportFolder(folder)
     with store_of(config, data_dir, create=True) as store:
         report = take_in(store, export, prefix, track)
@@ -92,11 +93,14 @@ def import_(
     print(f"Added {_counts(report.added) or 'nothing'}")
     lines = {
         "Corrections taken over": report.corrected,
+        "Damaged or missing files repaired": report.repaired,
         "Renamed": ", ".join(f"{old} to {new}" for old, new in report.renamed.items()),
-        "Left out, as of erased subjects": _counts(report.left_out),
-        "Models that cannot be loaded here": ", ".join(report.unusable_models),
+        "Left out, as they have been erased here": _counts(report.left_out),
+        "Attributes dropped, as they identify a person": ", ".join(report.dropped_attributes),
+        "Models that cannot be read": ", ".join(report.unusable_models),
         "Corrected at both sites, and left as they are here": ", ".join(report.conflicts),
-        "Erased at the other site, and still here": ", ".join(report.to_erase),
+        "Subjects erased at the other site, and still here": ", ".join(report.to_erase),
+        "Captures deleted at the other site, and still here": ", ".join(report.to_delete),
     }
     for heading, what in lines.items():
         if what:

@@ -21,7 +21,6 @@ from api.routes.jobs import JobView, Progress
 from api.service import Service
 from api.views import Limit, Page
 from swirbox.errors import Conflict, NotFound
-from swirbox.strict import Strict
 
 TAR = "application/x-tar"
 
@@ -41,9 +40,8 @@ class ExportView(Progress):
     deleted_at: datetime | None
 
 
-class ImportRequest(Strict):
+class ImportRequest(imports.ImportOptions):
     export: FolderName = Field(description="A folder within the station's `export_dir`.")
-    prefix: Text | None = Field(None, description="Goes before each code that clashes.")
 
 
 def export_folder(service: Service, name: str) -> Path:

@@ -1,7 +1,6 @@
 """Consent terms, one key for each code, counters in place of the clock, and one table of jobs."""
 
 import hashlib
-import uuid
 import zlib
 from datetime import UTC, datetime
 from typing import Any
@@ -86,7 +85,7 @@ def _key_codes(table: str, reference: str) -> None:
                 (id, created_at, who, {reference}, field, before, after, reason, number)
                 SELECT :id, :now, 'upgrade', :row_id, 'code', :before, :code, :reason, count(*) + 1
                 FROM changes WHERE {reference} = :row_id""",
-                id=uuid.uuid4().hex,
+                id=hashlib.sha256(f"twin {row_id}".encode()).hexdigest()[:32],  # as an import's
                 now=datetime.now(UTC).replace(tzinfo=None),
                 row_id=row_id,
                 before=before,

@@ -3,20 +3,22 @@ import json
 import shutil
 import stat
 import subprocess
+from datetime import date
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from acquisition import dataset
-from acquisition.archive import erasure, exportfolder, exportformat, exports, jobs, replay
+from acquisition.archive import erasure, exportfolder, exportformat, exports, jobs, merge, replay
 from acquisition.archive.exportfolder import BadExport, ExportFolder
 from acquisition.archive.imports import take_in
 from acquisition.archive.selection import Selection
 from acquisition.archive.verify import verify
-from acquisition.collection import catalogue, sessions
+from acquisition.collection import catalogue, sessions, subjects
 from acquisition.collection.corrections import Correction, correct
 from acquisition.scoring.models import Models
 from acquisition.storage.store import Store
@@ -65,7 +67,7 @@ def contents(store):
     with store.reading() as db:
         rows = {
             table.__tablename__: sorted(
-                (row._asdict() for row in db.execute(select(*exportfolder.columns(table)))),
+                (row._asdict() for row in db.execute(select(*exportformat.columns(table)))),
                 key=repr,
             )
             for table in exportformat.TABLES
@@ -134,13 +136,20 @@ def test_kiosk_captures_never_leave(lab):
 
 def test_a_clashing_code_is_refused_until_it_is_given_a_prefix(lab, south):
     tiny.person(south, "s001")
+    subjects.change(lab.store, lab.bob.subject_id, subjects.SubjectChanges(code="Ö01"), "me")
+    tiny.person(south, "ö01")
     tiny.instrument(south, "P001")
     folder, before = export(lab.store), contents(south)
-    with pytest.raises(Conflict, match="S001, P001"):
+    with pytest.raises(Conflict, match="S001, Ö01, P001"):
         take(south, folder)
     assert contents(south) == before
-    assert take(south, folder, "N-").renamed == {"S001": "N-S001", "P001": "N-P001"}
-    assert {row["code"] for row in contents(south)["subjects"]} == {"s001", "N-S001", "S002"}
+    assert take(south, folder, "N-").renamed == {c: f"N-{c}" for c in ("S001", "Ö01", "P001")}
+    assert {row["code"] for row in contents(south)["subjects"]} == {
+        "s001",
+        "ö01",
+        "N-S001",
+        "N-Ö01",
+    }
     assert not take(south, folder).added
 
 
@@ -159,7 +168,105 @@ def test_an_old_export_does_not_bring_back_an_erased_subject(lab, south):
 def test_the_other_site_learns_whom_to_erase(lab, south):
     take(south, export(lab.store, "old"))
     erasure.erase(lab.store, lab.ann.subject_id, "me")
-    assert take(south, export(lab.store, "new")).to_erase == ["S001"]
+    selection = export(lab.store, "new", label="bona_fide")
+    assert take(south, selection).to_erase == ["S001"]
+    assert str(lab.store.root.parent) not in (selection / "tables/erasures.jsonl").read_text()
+    assert exports.preview(south, Selection(share=True)).withheld == {"erased_elsewhere": 2}
+
+
+def test_a_deleted_capture_stays_away_and_its_exports_are_named(lab, south):
+    take(south, old := export(lab.store, "old"))
+    export(lab.store, "other", label="attack")
+    going = lab.shots[0].id
+    receipt = erasure.erase_capture(lab.store, going, "me")
+    assert [held["path"] for held in receipt.report["exports"]] == [str(old)]
+    assert (receipt.report["captures"], receipt.report["sessions"]) == (1, 0)
+    assert take(lab.store, old).left_out == {"captures": 1, "scores": 1}
+    assert contents(lab.store)["files"] == sorted(f"{shot.id}.h5" for shot in lab.shots[1:])
+    assert take(south, export(lab.store, "new")).to_delete == [going]
+
+
+def test_an_erasure_names_the_exports_that_hold_a_subject_with_no_capture(lab):
+    waiting = tiny.person(lab.store, "S003").subject_id
+    backup = export(lab.store, "backup")
+    export(lab.store, "selection", share=True)
+    erasure.erase(lab.store, waiting, "me")
+    with lab.store.reading() as db:
+        assert db.scalars(select(Export.path).filter_by(holds_erased=True)).all() == [str(backup)]
+
+
+@pytest.mark.parametrize(
+    ("terms", "reason", "in_backup"),
+    [
+        ({"consent_may_share": False}, "not_to_be_shared", 3),
+        ({"consent_expires_on": date(2021, 1, 1)}, "consent_expired", 1),
+    ],
+)
+def test_exports_keep_to_the_terms_of_consent(lab, south, terms, reason, in_backup):
+    with lab.store.writing() as db:
+        db.execute(update(Subject).filter_by(id=lab.ann.subject_id).values(terms))
+    said = exports.preview(lab.store, Selection(finger=2))
+    assert (said.captures, said.subjects, said.pais, said.withheld) == (1, 1, 0, {reason: 2})
+    assert said.size_bytes == lab.shots[1].size_bytes
+    shared = export(lab.store, "shared", finger=2)
+    text = "".join(path.read_text() for path in shared.glob("tables/*"))
+    assert not any(key in text for key in (lab.ann.subject_id, lab.ann.id, lab.pai.id))
+    assert take(south, shared).added["captures"] == 1
+    take(south, export(lab.store, "backup"))
+    assert len(contents(south)["files"]) == in_backup
+
+
+def test_several_sessions_go_together_and_an_unknown_one_is_named(lab, tmp_path):
+    tiny.capture(lab.store, tiny.person(lab.store, "S003"))
+    both = "--session", lab.ann.id, "--session", lab.bob.id
+    done = swirbox("export", tmp_path / "out", *both, "--data-dir", lab.store.root)
+    assert "takes 3 captures" in done.stderr
+    assert [row["id"] for row in ExportFolder(tmp_path / "out").rows(Capture)] == [
+        shot.id for shot in lab.shots
+    ]
+    with pytest.raises(Refusal, match="no session slip"):
+        export(lab.store, "other", sessions=[lab.ann.id, "slip"])
+
+
+def test_a_format_1_backup_restores_twin_codes_as_two_people_without_their_names(south, tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "format1/export", tmp_path / "old")
+    edited("subjects", '"S001"', '"ö02"')(folder, None)
+    edited("subjects", '"smoker"', '"participant_name": "Ann", "smoker"')(folder, None)
+    report = take(south, folder)
+    assert (report.renamed, report.dropped_attributes) == ({"Ö02": "Ö02 (2)"}, ["participant_name"])
+    people = {row["code"]: row for row in contents(south)["subjects"]}
+    assert people["ö02"]["attributes"] == {"age_band": "30-39", "smoker": False}
+    assert contents(south)["pais"][0]["donor_id"] == people["Ö02 (2)"]["id"]
+    again = take(south, folder)
+    assert not (again.added or again.conflicts or again.renamed)
+
+
+def test_an_import_in_many_batches_follows_an_erasure_and_a_late_cancel(lab, south, monkeypatch):
+    def meddling(items, stage):
+        for number in items:
+            if stage == "Adding" and number == 10:  # people and plans are in, and no capture
+                erasure.erase(south, lab.ann.subject_id, "me")
+                raise Conflict("cancelled", "too late")
+            yield number
+
+    monkeypatch.setattr(merge, "BATCH", 2)
+    report = take_in(south, ExportFolder(export(lab.store)), "", meddling)
+    assert (report.added["captures"], report.left_out["captures"]) == (1, 2)
+    assert contents(south)["files"] == [f"{lab.shots[1].id}.h5"] and not verify(south).problems
+
+
+def test_a_good_backup_repairs_captures_and_models(lab):
+    model = Models(lab.store, load=False).install(SIMULATED_SKIN.read_bytes())
+    good, path = export(lab.store, "good"), lab.store.files.model(model.version)
+    path.write_bytes(path.read_bytes()[:-99])
+    flip(None, lab.store.files.path(lab.shots[0].id))
+    lab.store.files.path(lab.shots[1].id).unlink()
+    assert len(verify(lab.store).problems) == 3
+    worse = ExportFolder(export(lab.store, "worse"))
+    assert (len(worse.manifest.damaged), worse.manifest.damaged_models) == (2, [model.version])
+    assert not (worse.folder / "models").exists()
+    assert take(lab.store, good).repaired == 3
+    assert not verify(lab.store).problems
 
 
 def test_corrections_travel_unless_both_sites_made_one(lab, south):
@@ -222,6 +329,9 @@ def edited(table, old, new):
         (edited("captures", '"attack"', '"maybe"'), "label"),
         (edited("captures", '"simulated": true', '"simulated": false'), "is not the capture"),
         (edited("sessions", '"subject_id": "', '"subject_id": "0'), "do not agree"),
+        (edited("captures", '"size_bytes": ', f'"size_bytes": {10**30}'), "1: size_bytes"),
+        (edited("captures", '"size_bytes": ', '"size_bytes": 1'), "is not the capture"),
+        (edited("steps", '"number": 2', '"number": 1'), "is there twice"),
     ],
 )
 def test_a_bad_export_is_refused_whole(lab, south, spoil, cause):
@@ -308,3 +418,9 @@ def test_a_model_knows_its_captures_again_after_a_restore(lab, south):
     assert len(fitted.fitted_on(audit(dataset.examples(south.root)).examples)) == 3
     [held] = erasure.preview(south, lab.ann.subject_id).models
     assert (held.id, held.captures) == (fitted.version, 2)
+    erasure.erase(south, lab.ann.subject_id, "me")
+    later = ExportFolder(export(south, "later"))
+    assert (
+        later.manifest.withheld_models == [fitted.version]
+        and not (later.folder / "models").exists()
+    )
