@@ -1,6 +1,5 @@
 """An export's folder: what it holds, and how it is read without trusting it."""
 
-import hashlib
 import json
 import os
 import re
@@ -50,10 +49,6 @@ def read_manifest(folder: Path) -> Manifest:
 
 def table_name(table: type[Row]) -> str:
     return f"tables/{table.__tablename__}.jsonl"
-
-
-def erasure_mark(subject_id: str) -> str:
-    return hashlib.sha256(subject_id.encode()).hexdigest()
 
 
 def columns(table: type[Row]) -> list[Any]:  # until its caller has moved

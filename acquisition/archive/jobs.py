@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import Any, Literal, TypeVar, get_args
 
 from pydantic_core import to_jsonable_python
@@ -13,7 +13,7 @@ from sqlalchemy import func, inspect, select, update
 from acquisition.storage.outages import PROBE_EVERY_S, Unavailable
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Job as _Job
-from acquisition.storage.tables import Replay, Rescoring
+from acquisition.storage.tables import Rescoring
 from devices.errors import DeviceError
 from swirbox.errors import Conflict, DiskFull, Refusal
 from swirbox.progress import Track
@@ -84,7 +84,6 @@ class Jobs:
                 raise Conflict("busy", f"{MAX_RUNNING} jobs are waiting already")
 
     def start(self, job: _Job, work: Callable[[Track], Any]) -> _Job:
-        job = self._store.get(Replay, job) if isinstance(job, str) else job
         if inspect(job).transient:
             self.require_room()
             job.station = self._store.station
@@ -136,7 +135,3 @@ class Jobs:
 
 def Job(kind: str, total: int = 0, id: str | None = None) -> Any:  # until its callers have moved
     return id or Rescoring()
-
-
-def recorded(store: Store, row: Any, track: Track) -> Any:  # until its caller has moved
-    return nullcontext(track)

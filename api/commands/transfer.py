@@ -5,7 +5,7 @@ import sys
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -131,21 +131,8 @@ def replay(
     if as_json:
         print_json({"state": "done", "origin": "replay", "captures": captures})
     else:
-        _print_side_by_side(captures)
+        print(*replay.side_by_side(captures), sep="\n")
     raise typer.Exit(not all(capture["frames_equal"] for capture in captures))
-
-
-def _print_side_by_side(captures: list[dict[str, Any]]) -> None:
-    print(f"{'capture':32}  {'before':27}  {'after':27}  frames")
-    for capture in captures:
-        before, after = (
-            " ".join(filter(None, [capture[f"decision_{when}"], capture[f"reason_{when}"]]))
-            for when in ("before", "after")
-        )
-        print(f"{capture['source_id']}  {before:27}  {after:27}  {capture['problem'] or 'equal'}")
-    changed = sum(c["decision_before"] != c["decision_after"] for c in captures)
-    simulated = sum(capture["simulated"] for capture in captures)
-    print(f"{len(captures)} captures ({simulated} simulated), {changed} decided otherwise")
 
 
 def _counts(by_table: dict[str, int]) -> str:

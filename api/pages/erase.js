@@ -1,27 +1,61 @@
-// Erasing a subject, after showing what will go.
+// Erasing a subject or one capture, after showing what will go; and the receipts.
 
 import { api } from "./client.js";
-import { ask, notice } from "./dialogs.js";
-import { facts, field, h, input } from "./dom.js";
-import { counted } from "./words.js";
+import { ask, notice, tell } from "./dialogs.js";
+import { button, facts, field, h, input, panel, table } from "./dom.js";
+import { live } from "./live.js";
+import { badge, counted, when } from "./words.js";
 
-/** Resolves to the receipt, or to undefined. */
+/** Resolves to true once the subject is erased. */
 export async function erase({ id, code }) {
-  const extent = await api.get(`/subjects/${id}/erasure`);
+  const typed = field("Type the subject's code to confirm", input("code", { required: true }));
+  const check = (values) => {
+    if (values.code.trim() !== code) throw new Error(`that is not ${code}`);
+  };
+  return confirmed(`/subjects/${id}`, `Erase ${code}`, "Erase for good", typed, check);
+}
+
+/** Resolves to true once the capture is deleted. */
+export const eraseCapture = ({ id }) =>
+  confirmed(`/captures/${id}`, "Delete this capture", "Delete for good");
+
+async function confirmed(path, title, action, more, check) {
+  const extent = await api.get(`${path}/erasure`);
+  const content = [h("p", "This cannot be undone. It removes:"), described(extent), more];
+
+  async function confirm(values) {
+    check?.(values);
+    try {
+      const { report } = await api.delete(path);
+      notice(`Erased, with ${counted(report.captures, "capture")}. The receipt is under Lab.`);
+    } catch (error) {
+      if (error.code !== "erasure_unfinished") throw error;
+      notice(error.message);
+    }
+    return true;
+  }
+
+  return ask(title, content, action, confirm, "danger");
+}
+
+function described(extent) {
   const donated = extent.donated_captures;
   const left = [
-    ...extent.exports.map(
-      ({ path, captures }) => `The export ${path} holds ${counted(captures, "capture")}.`,
+    ...extent.exports.map(({ path, captures, deleted }) => {
+      const held = captures ? counted(captures, "capture") : "the subject's record";
+      return deleted
+        ? `The deleted export ${path} held ${held}: tell whoever has a copy.`
+        : `The export ${path} holds ${held}: delete it, and tell whoever has a copy.`;
+    }),
+    ...extent.models.map(
+      ({ kind, id, captures }) =>
+        `The model ${kind} ${id} ${captures ? "was" : "may have been"} fitted on them.`,
     ),
-    ...extent.models.map(({ kind, id }) => `The model ${kind} ${id} may have been fitted on them.`),
   ];
-  const content = [
-    h("p", "This cannot be undone. It removes, whatever the filters show:"),
+  const casts = `, ${donated} of them with instruments made from their finger`;
+  return [
     facts([
-      [
-        "Captures",
-        `${extent.captures}${donated ? `, ${donated} of them with instruments made from their finger` : ""}`,
-      ],
+      ["Captures", `${extent.captures}${donated ? casts : ""}`],
       ["Sessions", extent.sessions],
       ["Instruments", extent.pais],
       ["Scores", extent.scores],
@@ -35,13 +69,27 @@ export async function erase({ id, code }) {
         left.map((text) => h("li", text)),
       ),
     ],
-    field("Type the subject's code to confirm", input("code", { required: true })),
   ];
-  const confirm = async (values) => {
-    if (values.code.trim() !== code) throw new Error(`that is not ${code}`);
-    const receipt = await api.delete(`/subjects/${id}`);
-    notice(`Erased, with ${counted(receipt.report.captures, "capture")}.`);
-    return receipt;
-  };
-  return ask(`Erase ${code}`, content, "Erase for good", confirm, "danger");
+}
+
+export function receiptsPanel(signal) {
+  function row({ id, created_at, who, report, scrubbed, subject_sha256 }) {
+    const about = facts([
+      ["Receipt", id],
+      ["When", when(created_at)],
+      ["By", who],
+    ]);
+    const show = () => tell("Receipt of an erasure", about, h("h3", "Removed"), described(report));
+    return [
+      when(created_at),
+      subject_sha256 ? `A subject, ${counted(report.captures, "capture")}` : "One capture",
+      scrubbed ? badge("good", "Finished") : badge("warn", "Traces remain for now"),
+      button("Receipt…", show, { kind: "link" }),
+    ];
+  }
+
+  const list = h(".stack");
+  const draw = ({ items }) => table(["When", "What", "", ""], items.map(row), "There is none.");
+  live(list, (own) => api.get("/erasures", {}, own), draw, { signal });
+  return panel("Erasures", list);
 }

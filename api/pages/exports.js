@@ -1,12 +1,21 @@
-// Starting, following and saving exports.
+// Starting, following, saving and deleting exports.
 
 import { api } from "./client.js";
 import { ask } from "./dialogs.js";
-import { button, fill, h, panel } from "./dom.js";
-import { jobState, poller } from "./jobs.js";
+import { button, checkbox, facts, h, panel, sentence } from "./dom.js";
+import { jobState, running } from "./jobs.js";
+import { live } from "./live.js";
+import { station } from "./station.js";
 import { badge, counted, size, when } from "./words.js";
 
 const MAX_DOWNLOAD_BYTES = 2e9; // the browser holds a download whole before it saves it
+const SHOWN = 5;
+const WITHHELD = {
+  kiosk: "taken at a kiosk",
+  consent_expired: "whose consent has expired",
+  not_to_be_shared: "whose consent does not allow sharing",
+  erased_elsewhere: "of people who were erased at another site",
+};
 
 export async function download(path, name) {
   const href = URL.createObjectURL(await api.blob(path));
@@ -16,43 +25,93 @@ export async function download(path, name) {
 
 export function exportsPanel(signal) {
   const list = h(".stack");
-  const element = panel("Exports", list);
-  const refresh = poller(
-    async () => (await api.get("/exports", { limit: 5 })).items,
-    (items) => {
-      element.hidden = !items.length;
-      fill(list, items.map(line));
-    },
-    (items) => items.some(({ state }) => state === "running"),
-    signal,
-  );
-  async function start(which) {
-    const says = h(
-      "p",
-      "This copies every capture that the filters show, kiosks' aside, to a folder on the station. Erasing a subject later does not reach it.",
-    );
-    if (!(await ask("Export", says, "Export", () => api.post("/exports", which)))) return;
-    element.hidden = false;
-    element.scrollIntoView({ block: "nearest" });
-    await refresh();
+  let all = false;
+  const load = async () => ({ all, items: await api.all("/exports") });
+  const showAll = () => ((all = true), refresh());
+
+  function draw({ items }) {
+    const shown = items.filter((one, place) => all || place < SHOWN || mustGo(one));
+    return [
+      !items.length && h("p.empty", "There is no export yet."),
+      shown.map((one) => line(one, refresh)),
+      shown.length < items.length && button(`Show all ${items.length}`, showAll, { kind: "link" }),
+    ];
   }
-  element.hidden = true;
-  refresh();
+
+  async function start(which) {
+    const takes = h(".stack");
+    const filtered = Object.values(which).some((value) => (value ?? "") !== "");
+    let share = filtered;
+    const preview = () => api.post("/exports/preview", { ...which, share });
+    const look = live(takes, preview, contents, { signal });
+    const onchange = (event) => ((share = event.target.checked), look());
+    const content = [
+      !filtered && checkbox("It is for sharing, and no backup", { onchange }),
+      takes,
+      h("p.hint", "It goes to a folder on the station. A later erasure does not reach it."),
+    ];
+    if (await ask("Export", content, "Export", () => api.post("/exports", { ...which, share }))) {
+      element.scrollIntoView({ block: "nearest" });
+      await refresh();
+    }
+  }
+
+  const refresh = live(list, load, draw, { signal, again: ({ items }) => items.some(running) });
+  const element = panel("Exports", list);
   return { element, start };
 }
 
-function line(one) {
-  const { id, created_at, total, size_bytes, path, available, holds_erased } = one;
+const mustGo = ({ holds_erased, deleted_at }) => holds_erased && !deleted_at;
+
+const withheldLines = (withheld) =>
+  Object.entries(withheld).map(
+    ([why, number]) => `Left out: ${counted(number, "capture")} ${WITHHELD[why]}.`,
+  );
+
+function contents({ backup, captures, size_bytes, subjects, pais, models, withheld }) {
+  return [
+    h("p", backup ? "This backup is for your own lab. It takes:" : "This is for sharing. It takes:"),
+    facts([
+      ["Captures", `${captures}, ${size(size_bytes)}`],
+      ["Subjects", subjects],
+      ["Instruments", pais],
+      ["Models", backup && models],
+    ]),
+    withheldLines(withheld).map((text) => h("p.hint", text)),
+  ];
+}
+
+function line(one, refresh) {
+  const { id, created_at, total, size_bytes, path, available, deleted_at, result } = one;
   const save = () => download(`/exports/${id}/archive`, `swirbox-${id}.tar`);
+  const damaged = result?.damaged_captures;
+  const notes = [
+    one.state === "done" && one.error && sentence(one.error),
+    ...withheldLines(result?.withheld ?? {}),
+    ...(result?.withheld_models ?? []).map((m) => `Left out: model ${m}, fitted on erased data.`),
+  ];
+
+  async function remove() {
+    const says = h("p", "This removes ", h("code", path), ". Copies of it stay where they are.");
+    const confirm = async () => (await api.delete(`/exports/${id}`), true);
+    if (await ask("Delete the export", says, "Delete", confirm, "danger")) await refresh();
+  }
+
+  let state = jobState(one);
+  if (mustGo(one)) state = badge("warn", "Holds erased data: delete it");
+  else if (deleted_at) state = badge("idle", "Deleted");
   return h(
     ".export",
-    h("b", when(created_at)),
+    h("b", `${one.backup ? "Backup" : "Selection"}, ${when(created_at)}`),
     h(
       ".row",
-      holds_erased ? badge("warn", "Holds an erased subject: delete it") : jobState(one),
-      available && `${counted(total, "capture")}, ${size(size_bytes)}`,
+      state,
+      one.state === "done" &&
+        `${damaged ? `${total - damaged} of ` : ""}${counted(total, "capture")}, ${size(size_bytes)}`,
       available && size_bytes < MAX_DOWNLOAD_BYTES && button("Download", save, { kind: "link" }),
+      station.admin && !deleted_at && !running(one) && button("Delete…", remove, { kind: "link" }),
     ),
+    notes.map((text) => text && h("p.hint", text)),
     h("code.hint", path),
   );
 }

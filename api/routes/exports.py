@@ -19,7 +19,7 @@ from api.access import ADMIN, OPERATOR, Admin, Operator, TheService
 from api.openapi import gives
 from api.routes.jobs import JobView, Progress
 from api.service import Service
-from api.views import Limit, Page
+from api.views import Limit, Page, View
 from swirbox.errors import Conflict, NotFound
 
 TAR = "application/x-tar"
@@ -42,6 +42,11 @@ class ExportView(Progress):
 
 class ImportRequest(imports.ImportOptions):
     export: FolderName = Field(description="A folder within the station's `export_dir`.")
+
+
+class ImportFolders(View):
+    directory: str
+    names: list[str]
 
 
 def export_folder(service: Service, name: str) -> Path:
@@ -109,10 +114,11 @@ def delete_export(service: TheService, export_id: Text) -> None:
 
 
 @router.get("/imports/folders", dependencies=[ADMIN])
-def list_import_folders(service: TheService) -> Page[str]:
-    """The exports that lie in `export_dir`, by name."""
-    folders = service.settings.exports.glob("*")
-    return Page(items=sorted(folder.name for folder in folders if is_export(folder)))
+def list_import_folders(service: TheService) -> ImportFolders:
+    """The exports that lie in the station's `export_dir`."""
+    directory = service.settings.exports
+    names = sorted(folder.name for folder in directory.glob("*") if is_export(folder))
+    return ImportFolders(directory=str(directory), names=names)
 
 
 @router.post("/imports", status_code=202)
