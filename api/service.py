@@ -53,11 +53,11 @@ class Service:
 
 @contextmanager
 def chosen_box(
-    profile: Profile, settings: Settings | bool
+    profile: Profile, settings: Settings
 ) -> Iterator[tuple[Callable[[], Rig], Simulator | None]]:
     """How to make the rig, and the simulator if that is what lies underneath."""
-    if settings if isinstance(settings, bool) else settings.simulate:
-        with closing(Simulator(profile)) as simulator:
+    if settings.simulate:
+        with closing(Simulator(profile, settings.box_seed)) as simulator:
             yield simulator.make_rig, simulator
     else:
         yield partial(Rig.of_hardware, profile), None

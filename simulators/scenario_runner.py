@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from acquisition.archive.replay import RecordedCapture
 from acquisition.capture.attempt import Order
 from acquisition.capture.source import CaptureSpec
 from acquisition.collection import captures
@@ -46,8 +45,8 @@ class ScenarioRunner:
             try:
                 for planned in step.faults:
                     schedule.check(planned.as_fault())
-                if step.capture_id:
-                    captures.file(self._store, step.capture_id)
+                if step.capture_id and not captures.get(self._store, step.capture_id).sha256:
+                    raise ValueError(f"the frames of capture {step.capture_id} were not kept")
             except ValueError as error:
                 raise Refusal("bad_scenario", f"step {number}: {error}") from None
         self.simulator.mend()
@@ -87,9 +86,9 @@ class ScenarioRunner:
     def _lay_down(self, capture_id: str) -> CaptureSpec | None:
         try:
             capture = captures.get(self._store, capture_id)
-            header, footage = RecordedCapture(
-                capture, captures.file(self._store, capture_id)
-            ).load()
+            file = captures.recording(self._store, capture_id)
+            header = file.header
+            footage = {name: file.raw(name) for name in header.channels}
             for name, info in header.channels.items():
                 camera = self._profile.cameras.get(info.camera)
                 if not camera or (camera.height, camera.width) != info.shape[1:]:

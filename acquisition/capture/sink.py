@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -31,7 +31,7 @@ class Sink:
         self._background = background
         self._draft = store.files.draft(header.id)
         self._confirm = confirm
-        self._sealing: list[Future[dict[str, Any] | None]] = []
+        self._sealing: list[Future[dict[str, Any]]] = []
 
     def receive(self, frames: Iterable[tuple[Slot, Frame]]) -> None:
         if not self._confirm:
@@ -40,13 +40,15 @@ class Sink:
             return
         self._draft.touch(mode=0o600)
         self._store.files.upload_early(self._header.id)
-        with Writer(self._draft, self._header) as writer:
+        with ExitStack() as unfinished:
+            writer = unfinished.enter_context(Writer(self._draft, self._header))
             for slot, frame in frames:
                 self.recording.add(slot, frame)
                 writer.add(slot, frame)
+            # In the background, while the box takes its last look at the finger.
+            closing = self._background.submit(unfinished.pop_all().close)
         self._sealing = [
-            self._background.submit(self._store.files.publish, self._header.id),
-            self._background.submit(self._checksums),
+            self._background.submit(step, closing) for step in (self._publish, self._checksums)
         ]
 
     row = dict
@@ -60,7 +62,7 @@ class Sink:
         header = self._header
         columns = {"simulated": header.origin == "simulated", "size_bytes": 0} | columns
         for step in self._sealing:
-            columns |= step.result() or {}
+            columns |= step.result()
         with self._store.writing() as db:
             also(db)
             row = Capture(
@@ -79,14 +81,16 @@ class Sink:
                 self._confirm(db)
         return row
 
-    def _checksums(self) -> dict[str, Any]:
+    def _publish(self, closing: Future[None]) -> dict[str, Any]:
+        closing.result()
+        self._store.files.publish(self._header.id)
+        return {"size_bytes": self._draft.stat().st_size}
+
+    def _checksums(self, closing: Future[None]) -> dict[str, Any]:
+        closing.result()
         digest = hashlib.sha256()
         crc = crc32(self._draft, digest.update)
-        return {
-            "sha256": digest.hexdigest(),
-            "crc32": crc,
-            "size_bytes": self._draft.stat().st_size,
-        }
+        return {"sha256": digest.hexdigest(), "crc32": crc}
 
 
 @contextmanager

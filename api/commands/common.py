@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from api.settings import Settings
 
 
-DATA_DIR = typer.Option(
-    help="The store's folder, in place of the configuration file's.", envvar="SWIRBOX_DATA_DIR"
-)
-DataDir = Annotated[Path | None, DATA_DIR]
+DataDir = Annotated[
+    Path | None,
+    typer.Option(
+        help="The store's folder, in place of the configuration's.", envvar="SWIRBOX_DATA_DIR"
+    ),
+]
 BoxSeed = Annotated[
     int | None, typer.Option(min=0, help="Simulate one imperfect box of a fleet, by its number.")
 ]

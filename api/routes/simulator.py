@@ -45,7 +45,6 @@ class SimulatorState(View):
     presentation: Presented
     lights_on: list[str]
     faults: list[Fault]
-    dead_lights: list[str]
     broken: list[Fault] = Field(description="The faults that last until they are mended.")
     unplugged: list[str]
     scenario: ScenarioView | None
