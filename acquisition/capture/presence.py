@@ -1,4 +1,4 @@
-"""Is there a finger on the slot, and is it still? One LED and three frames tell."""
+"""Is there a finger on the slot, and is it still? One LED and two or three frames tell."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -53,20 +53,20 @@ class FingerDetector:
         self._limits = profile.presence
         light = profile.lights[self._limits.light]
         period_us = profile.cameras[light.camera].period_us(light.on_us)
-        channels = {
-            self._limits.light: Channel(at_us=0, frames=2, period_us=2 * period_us),
-            dark_of(light.camera): Channel(at_us=period_us),
-        }
-        sequence = Sequence(exposure_us={light.camera: light.on_us}, channels=channels)
-        self._plan = make_plan("presence", sequence, profile)
+        dark = {dark_of(light.camera): Channel(at_us=period_us)}
+        self._plans = {}
+        for frames in 1, 2:
+            lit = {self._limits.light: Channel(at_us=0, frames=frames, period_us=2 * period_us)}
+            sequence = Sequence(exposure_us={light.camera: light.on_us}, channels=lit | dark)
+            self._plans[frames] = make_plan("presence", sequence, profile)
 
     def snapshot(self, since: Snapshot | None = None) -> Snapshot:
         """With `since`, the finger is still only if it lies where it lay then."""
-        recording = record(self._box, self._plan, self._profile)
+        recording = record(self._box, self._plans[1 if since else 2], self._profile)
         pictures = recording.corrected(self._limits.light)
         first, last = (
             np.asarray(cv2.resize(image, OUTLINE, interpolation=cv2.INTER_AREA), np.float32)
-            for image in pictures
+            for image in (pictures[0], pictures[-1])
         )
         present = np.mean(last > self._limits.min_level) >= self._limits.min_cover
         if not present:
