@@ -1,7 +1,7 @@
 """The box in the hands of a command, while no service runs it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from acquisition.bringup import target
 from acquisition.recording.calibration import Calibration
@@ -49,4 +49,8 @@ def calibrate(settings: Settings, reflectance: float) -> Calibration:
         box.tried.wait()
         box.require_ready()
         measured = target.measure(box, profile, plans, origin_of(settings), reflectance)
-        return calibrations.save(settings.data_dir, measured)
+    with suppress(ValueError):  # a damaged one is a reason to calibrate, and must not prevent it
+        measured = measured.after(
+            calibrations.newest(settings.data_dir, profile, origin_of(settings))[0]
+        )
+    return calibrations.save(settings.data_dir, measured)

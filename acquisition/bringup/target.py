@@ -34,7 +34,7 @@ from swirbox.origin import Origin
 WHITE = 1.3
 WHITE_THROUGH = 0.7  # a finger passes up to twice as much light as the target does
 BRIGHTEST = 0.8  # the target itself, while it is measured
-FRAMES, AT_ONCE = 16, 4  # of each light; few at once, as a camera has few buffers
+FRAMES, LASER_FRAMES, AT_ONCE = 8, 16, 4  # of each light; few at once, as a camera has few buffers
 TRIES = 6
 GRID = 60, 20  # of a flat field
 LASER_AIM = 0.35  # of the range, which leaves room for the brightest speckles
@@ -251,7 +251,7 @@ class _View:
         on_us = self._allowed(name, usual_us)
         level = self._levels(self._take({name: on_us}, 1), clip)[name]
         on_us = self._allowed(name, on_us * min(1, LASER_AIM / level))
-        stacks = self._stacks({name: on_us}, FRAMES)
+        stacks = self._stacks({name: on_us}, LASER_FRAMES)
         lit, dark = (stacks[n][:, *roi.slices].mean(axis=0) for n in (name, self._dark))
         seen = cv2.resize(lit - dark, GRID, interpolation=cv2.INTER_AREA)
         standard = _standard_spot(roi)

@@ -3,7 +3,7 @@
 Format 1 only evened out the light. What it did not measure is None here.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from typing import Any, Self
@@ -13,6 +13,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from acquisition.recording import drift
 from acquisition.recording.dark import DarkPattern
 from devices.profile import Profile, Region
 from devices.sequence import Plan, make_plan
@@ -63,6 +64,7 @@ class LightCalibration:
     flat: Image  # how it falls over the region, on a coarse grid; about 1
     white: float | None = None  # counts a microsecond, from a reflectance of 1
     rim: Image | None = None  # counts a microsecond in the rim's cells, if the camera sees them
+    strength: float = 1  # against the box's first calibration, by the rim
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,14 @@ class Calibration:
                 uneven *= spread(self.lights[light].flat, uneven.shape)
             self._evening[camera, light] = np.reciprocal(uneven, dtype=np.float32)
         return self._evening[camera, light]
+
+    def after(self, previous: "Calibration | None") -> Self:
+        """So that a model of a lesser correction goes on seeing the levels that it saw before."""
+        lights = dict(self.lights)
+        for name, then in previous.lights.items() if previous else ():
+            if (now := lights.get(name)) and now.rim is not None and then.rim is not None:
+                lights[name] = replace(now, strength=then.strength * drift.level(now.rim, then.rim))
+        return replace(self, lights=lights)
 
     def misfit(self, profile: Profile, origin: Origin) -> str | None:
         """Why this is not the calibration of that box."""
@@ -147,6 +157,7 @@ class Calibration:
                 )
         for name, light in self.lights.items():
             figures = {"on_us": light.on_us, "white": light.white, "rim": light.rim}
+            figures["strength"] = light.strength
             _dataset(group, f"flat/{name}", light.flat).attrs.update(
                 {key: value for key, value in figures.items() if value is not None}
             )
@@ -189,7 +200,9 @@ def _camera(response: h5py.Dataset, dark: h5py.Dataset | None) -> CameraCalibrat
 def _light(flat: h5py.Dataset) -> LightCalibration:
     own = flat.attrs
     white = float(own["white"]) if "white" in own else None
-    return LightCalibration(int(own["on_us"]), flat[()], white, own.get("rim"))
+    return LightCalibration(
+        int(own["on_us"]), flat[()], white, own.get("rim"), float(own.get("strength", 1))
+    )
 
 
 def _dataset(group: h5py.Group, name: str, data: NDArray[Any]) -> h5py.Dataset:

@@ -47,8 +47,9 @@ class Recording(ABC):
             if info.on_us and correction != "plain":
                 own_spot = info.laser and correction == "flat_field"
                 image *= calibration.evening(info.camera, None if own_spot else channel)
-            if info.on_us and correction == "reflectance":
-                scale = 1 / (calibration.lights[channel].white * info.on_us)  # type: ignore[operator]
+            if (light := calibration.lights.get(channel)) and light.white:
+                absolute = correction == "reflectance"
+                scale = 1 / (light.white * info.on_us) if absolute else scale / light.strength
             scale /= max(self.light_level(channel) or 1, drift.MIN_CORRECTED)
             calibration.cameras[info.camera].repair(image)
         image *= scale

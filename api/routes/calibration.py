@@ -18,7 +18,9 @@ router = APIRouter(prefix="/calibration", tags=["box"])
 
 
 class Target(Strict):
-    reflectance: float = Field(0.5, ge=0.1, le=1, description="That of the target on the slot.")
+    reflectance: float = Field(
+        default=0.5, ge=0.1, le=1, description="That of the target on the slot."
+    )
 
 
 USUAL = Target()
@@ -29,8 +31,12 @@ class CalibrationView(View):
     created_at: datetime | None
     due: str | None = Field(description="Why it is time to calibrate, if it is.")
     lights: list[LightTrend] = Field(description="Their levels, where 1 is as calibrated.")
-    due_at: float = Field(drift.DUE, description="The change at which it is time to calibrate.")
-    limit: float = Field(drift.LIMIT, description="The change past which captures are undecided.")
+    due_at: float = Field(
+        default=drift.DUE, description="The change at which it is time to calibrate."
+    )
+    limit: float = Field(
+        default=drift.LIMIT, description="The change past which captures are undecided."
+    )
 
 
 class Checked(View):
@@ -44,8 +50,8 @@ def read_calibration(service: TheService) -> CalibrationView:
     calibration = service.station.setup.calibration
     lights = trend.trends(service.store, calibration) if calibration else []
     return CalibrationView(
-        id=calibration and calibration.id,
-        created_at=calibration and calibration.created_at,
+        id=calibration.id if calibration else None,
+        created_at=calibration.created_at if calibration else None,
         due=trend.why_calibrate(calibration, lights),
         lights=lights,
     )
@@ -60,7 +66,7 @@ def calibrate(service: TheService, body: Target = USUAL) -> CalibrationView:
     station, bare = service.station, service.station.bare
     with station.borrowed() as box:
         made = target.measure(box, bare.profile, bare.plans.values(), bare.origin, body.reflectance)
-        station.use(calibrations.save(service.store.root, made))
+        station.use(calibrations.save(service.store.root, made.after(station.setup.calibration)))
     return read_calibration(service)
 
 

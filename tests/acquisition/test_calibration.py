@@ -228,6 +228,16 @@ def test_a_tired_light_is_corrected_and_past_the_limit_it_is_named(calibration):
     assert drift.advice(found.light_levels).startswith("swir_1450 gives 75%")
 
 
+def test_calibrating_a_tired_light_changes_none_of_a_finger_s_views(calibration, tmp_path):
+    tired = dimmed("swir_1450", 0.75)
+    calibrations.save(tmp_path, measure(change=tired).after(calibration))
+    again, _ = calibrations.newest(tmp_path, PROFILE, "simulated")
+    before, after = take(calibration, "bona_fide"), take(again, "bona_fide", change=tired)
+    for correction in before.corrections:
+        then, now = (r.corrected("swir_1450", correction=correction) for r in (before, after))
+        assert now.mean() == pytest.approx(then.mean(), rel=0.01)
+
+
 def test_nothing_on_the_slot_moves_the_reference():
     def glint(slot, pixels):
         pixels[72:78, 10:80] += 9000 if slot.on_us else 0
