@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -67,7 +67,7 @@ def examine(
     notes = {}
     for name in profile.cameras:
         exposure_us = max((p.sequence.exposure_us.get(name, 0) for p in plans), default=0)
-        camera = _CameraCheck(profile, calibration, name, exposure_us, laser)
+        camera = _CameraCheck(profile, calibration, origin, name, exposure_us, laser)
         notes[name] = camera.notes
         cameras += camera.findings(make_rig)
         if camera.controller and controller[0] != "failed":
@@ -90,13 +90,14 @@ class _CameraCheck:
         self,
         profile: Profile,
         calibration: Calibration | None,
+        origin: Origin,
         name: str,
         exposure_us: int,
         laser: bool,
     ) -> None:
         self.controller: Result | None = None
         self.notes: dict[str, Any] = {"runs": []}
-        self._calibration = calibration
+        self._calibration, self._origin = calibration, origin
         self._profile, self._name, self._laser = profile, name, laser
         self._camera = profile.cameras[name]
         self._lights = {n: light for n, light in profile.lights.items() if light.camera == name}
@@ -133,18 +134,22 @@ class _CameraCheck:
         if any(f.device != "controller" and f.code != "bad_setting" for f in faults):
             return
         self.notes["features"] = features = part.features()
-        with suppress(DeviceError):
+        try:
             self.notes["xml"] = part.xml()
+        except DeviceError as error:
+            self.notes["no_xml"] = error.message
         self._results["producer"] = "passed", "loaded"
         self._results["present"] = "passed", features.get("DeviceModelName", "it answers")
         self._results.setdefault("features", ("passed", "all written and read back"))
         self._results["packet size"] = findings.packet_size(self._name, features)
-        self._results["mtu"] = findings.mtu(self._name, features)
+        self._results["mtu"] = findings.mtu(self._name, features, self._origin)
         first_c = part.temperature() if self._is("features", "passed") else None
         read_s = time.monotonic()
         if not faults:
             self._shine(part)
-        if first_c is not None:
+        if first_c is None and self._is("features", "passed"):
+            self._results["temperature"] = "skipped", "the camera gives none"
+        elif first_c is not None:
             time.sleep(max(0, read_s + SETTLE_S - time.monotonic()))
             last_c = part.temperature() or 0
             self._results["temperature"] = findings.temperature(first_c, last_c, features)
@@ -180,7 +185,7 @@ class _CameraCheck:
         steps = {name: self._lights[name].on_us // GRID_US // divisor for name in lights}
         on_us = {name: GRID_US * max(1, count) for name, count in steps.items()}
         plan = in_turn(self._profile, self._name, self._exposure_us, on_us, ROUNDS)
-        header = Header.of(plan, self._profile, "hardware", part.devices, self._calibration)
+        header = Header.of(plan, self._profile, self._origin, part.devices, self._calibration)
         recording, began_s, times = LiveRecording(header), time.monotonic(), []
         for slot, frame in part.run(plan):
             recording.add(slot, frame)

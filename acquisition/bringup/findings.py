@@ -2,7 +2,6 @@
 
 import ipaddress
 import shutil
-import socket
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,14 +11,15 @@ from typing import Literal
 from acquisition.recording import drift
 from acquisition.recording.calibration import Calibration
 from acquisition.storage import calibrations
+from devices import gige
 from devices.profile import Profile
 from swirbox.origin import Origin
 
 Status = Literal["passed", "failed", "skipped"]
 Result = tuple[Status, str]
 
+NO_NETWORK: Result = "skipped", "simulated cameras do not use this computer's network"
 RMEM_MAX = Path("/proc/sys/net/core/rmem_max")
-IP_MTU = 14  # Linux's; Python has no name for it
 MIN_PACKET = 1400  # less wastes a plain Ethernet frame
 MAX_DRIFT_C = 0.3
 MAX_OFF_TARGET_C = 1.0
@@ -57,26 +57,25 @@ def packet_size(camera: str, features: Mapping[str, str]) -> Result:
         return "skipped", "the camera has no GevSCPSPacketSize"
     if (size := int(features["GevSCPSPacketSize"])) < MIN_PACKET:
         return "failed", (
-            f"packets of {size} bytes are too many for the computer. Set GevSCPSPacketSize in "
-            f"cameras.{camera}.settings to 8192, or to 1500 without jumbo frames."
+            f"packets of {size} bytes are too many for the computer. Raise the link's MTU, and "
+            f"take GevSCPSPacketSize out of cameras.{camera}.settings."
         )
     return "passed", f"{size} bytes"
 
 
-def mtu(camera: str, features: Mapping[str, str]) -> Result:
+def mtu(camera: str, features: Mapping[str, str], origin: Origin) -> Result:
+    if origin == "simulated":
+        return NO_NETWORK
     if not {"GevCurrentIPAddress", "GevSCPSPacketSize"} <= features.keys():
         return "skipped", "the camera gives no network address"
     address = str(ipaddress.IPv4Address(int(features["GevCurrentIPAddress"]) & 0xFFFFFFFF))
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        try:
-            probe.connect((address, 3956))  # only looks up the route: nothing is sent
-        except OSError as error:
-            return "failed", f"{address}: {error.strerror}. Put the computer in its subnet."
-        limit = probe.getsockopt(socket.IPPROTO_IP, IP_MTU)
+    if not (link := gige.link_to(address)):
+        return "failed", f"no network port leads to {address}. Put the computer in its subnet."
+    limit = link.mtu
     if (size := int(features["GevSCPSPacketSize"])) > limit:
         return "failed", (
             f"the camera sends packets of {size} bytes, and the link to {address} takes {limit}. "
-            f"Run `ip link set INTERFACE mtu 9000`, or set GevSCPSPacketSize = {limit} in "
+            f"Run `ip link set INTERFACE mtu 9000`, or take GevSCPSPacketSize out of "
             f"cameras.{camera}.settings."
         )
     return "passed", f"{limit} bytes to {address}"
@@ -84,7 +83,7 @@ def mtu(camera: str, features: Mapping[str, str]) -> Result:
 
 def socket_buffers(profile: Profile, origin: Origin) -> Result:
     if origin == "simulated":
-        return "skipped", "simulated cameras use no network"
+        return NO_NETWORK
     frame = max(2 * camera.width * camera.height for camera in profile.cameras.values())
     if (limit := int(RMEM_MAX.read_text())) < frame:
         return "failed", (

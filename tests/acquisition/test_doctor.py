@@ -1,5 +1,6 @@
 """Every check fails for real, on the simulated box. A run is slow, so each has several faults."""
 
+import json
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -8,6 +9,7 @@ from itertools import permutations
 import pytest
 
 from acquisition.bringup import doctor, findings, wiring
+from acquisition.bringup.report import report
 from acquisition.capture.illumination import in_turn, leds_of
 from acquisition.recording.frames import LiveRecording
 from acquisition.recording.header import Header
@@ -39,7 +41,9 @@ def examine(bench, tmp_path, monkeypatch):
         profile = load_profile(tmp_path / "box.profile")
         make_rig = partial(bench.make_rig.func, profile, *bench.make_rig.args[1:])
         found = {"passed": {}, "failed": {}, "skipped": {}}
-        for f in doctor.examine(make_rig, profile, origin, tmp_path, **options).findings:
+        examination = doctor.examine(make_rig, profile, origin, tmp_path, **options)
+        (tmp_path / "report").write_text(json.dumps(report(examination, profile, origin)))
+        for f in examination.findings:
             found[f.status][f"{f.device} {f.check}"] = f.detail
         return found.values()
 
@@ -61,6 +65,12 @@ def test_a_sound_box_passes_and_its_laser_fires_when_asked_and_covered(examine, 
     assert skipped.keys() == set(unmade)
     assert passed["swir_1450 light"] == "gives 100% of its calibrated light"
     assert laser_frames(bench) == before + 2
+    saved = json.loads((tmp_path / "report").read_text())
+    for camera in saved["cameras"].values():
+        assert "PixelFormat" in camera["features"]
+        assert camera["runs"][0][1]["timestamp_us"] > camera["runs"][0][0]["timestamp_us"]
+    assert "<RegisterDescription" in saved["cameras"]["swir"]["xml"]
+    assert {"python", "swirbox", "pypylon"} <= saved["versions"].keys()
 
 
 def test_what_has_changed_since_the_calibration_is_named(examine, bench, tmp_path):
@@ -139,12 +149,13 @@ def test_a_missing_camera_hides_nothing_else_and_an_open_slot_gets_no_laser(
 
 def test_wrong_settings_a_warm_sensor_and_a_light_leak(examine, bench):
     bench.present(Presentation("target", ambient=0.1))
+    paper = load_profile().cameras["swir"].settings
     before = laser_frames(bench)
     _, failed, skipped = examine(
         'cameras.visible.settings = { TrigerMode = "On" }\n'
         'cameras.swir.temperature_feature = "CoolingPower"\n'  # which reads 38
         "[cameras.swir.settings]\nGevSCPSPacketSize = 576\n"
-        + "\n".join(f'{k} = "{v}"' for k, v in load_profile().cameras["swir"].settings.items())
+        + "\n".join(f'{k} = "{v}"' for k, v in paper.items() if k.isalpha())
     )
     checks = "visible features", "swir temperature", "swir packet size", "swir ambient"
     assert failed.keys() == set(checks)
@@ -181,7 +192,7 @@ def test_a_drifting_sensor_has_not_settled():
 @pytest.mark.parametrize(("size", "status"), [(1500, "passed"), (70_000, "failed")])
 def test_packets_must_fit_the_link_to_the_camera(size, status):
     loopback = {"GevCurrentIPAddress": str(0x7F000001), "GevSCPSPacketSize": str(size)}
-    assert findings.mtu("swir", loopback)[0] == status
+    assert findings.mtu("swir", loopback, "hardware")[0] == status
 
 
 def test_a_data_directory_that_cannot_be_written_fails(tmp_path):
