@@ -1,12 +1,13 @@
 // Box: each device's health, a test capture, and the way to a kiosk.
 
-import { api, sleep } from "./client.js";
+import { calibrationPanel } from "./calibration.js";
+import { api } from "./client.js";
 import { dialog } from "./dialogs.js";
 import { button, facts, fill, h, panel, sentence } from "./dom.js";
+import { live } from "./live.js";
 import { preview } from "./pictures.js";
-import { KIOSK } from "./signin.js";
 import { simulatorPanel } from "./simulator.js";
-import { station } from "./station.js";
+import { lockoutsPanel, openKiosk, station } from "./station.js";
 import { viewer } from "./viewer.js";
 import { badge, size, spoken } from "./words.js";
 
@@ -27,25 +28,18 @@ export async function box(main, _, signal) {
   );
   fill(
     main,
-    h(".stack", cards, simulator && simulator.element),
-    h("aside.stack", slot, panel("Station", counters)),
+    h(".stack", cards, simulator && simulator.element, calibrationPanel(signal)),
+    h("aside.stack", slot, counters),
   );
-  let drawn;
-  while (!signal.aborted) {
-    try {
-      const state = await api.get("/box");
-      if (drawn !== (drawn = JSON.stringify(state))) {
-        fill(cards, devices(state));
-        fill(counters, totals(state));
-      }
-      if (simulator) await simulator.refresh();
-    } catch (error) {
-      if (error.status === 401) throw error;
-      drawn = null;
-      fill(cards, panel("Devices", badge("bad", sentence(error.message))));
-    }
-    await sleep(POLL_S);
+  async function load() {
+    if (simulator) await simulator.refresh();
+    return api.get("/box");
   }
+  function draw(state) {
+    fill(counters, lockoutsPanel(state.lockouts), panel("Station", totals(state)));
+    return devices(state);
+  }
+  await live(cards, load, draw, { signal, again: () => true, everyS: POLL_S })();
 }
 
 function devices({ devices, faults, temperatures_c }) {
@@ -97,12 +91,3 @@ const testCapture =
       currentTarget.disabled = false;
     }
   };
-
-/** Gives this browser a kiosk token, unless it has one. The new tab does not get the console's. */
-async function openKiosk() {
-  if (!KIOSK.storage.getItem(KIOSK.key)) {
-    const { token } = await api.post("/tokens", { role: "kiosk", name: "opened from the console" });
-    KIOSK.storage.setItem(KIOSK.key, token);
-  }
-  open("/kiosk", "_blank", "noopener");
-}
