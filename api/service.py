@@ -72,7 +72,7 @@ def running(settings: Settings) -> Iterator[Service]:
         _patiently(partial(Store, settings.data_dir, create=True)) as store,
         store.served(),
         store.outages.watched(),
-        retention.enforced(store, settings.kiosk_retention_hours),
+        retention.enforced(store, settings.kiosk_retention_limit),
         chosen_box(profile, settings) as (make_rig, simulator),
         closing(Box(make_rig)) as box,
         closing(_patiently(partial(_models, store, settings.simulate))) as models,

@@ -42,6 +42,12 @@ class Settings(Strict):
         """By default beside the data directory: within it, they would outlast an erasure."""
         return self.export_dir or Path(f"{self.data_dir.resolve()}-exports")
 
+    @property
+    def kiosk_retention_limit(self) -> float | None:
+        """Frames keep the limit that they were taken under, unless the file gives one."""
+        given = "kiosk_retention_hours" in self.model_fields_set
+        return self.kiosk_retention_hours if given else None
+
     @model_validator(mode="after")
     def _only_a_simulated_box_has_a_seed(self) -> Self:
         if self.box_seed is not None and not self.simulate:

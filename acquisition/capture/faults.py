@@ -91,13 +91,16 @@ class Faults:
     def _test_optics(self, setup: Setup) -> None:
         """A frame of each LED. A laser is fired only if it has failed, and the slot is covered."""
         lights = setup.profile.lights
-        lasers = {name for name in self._optical if name in lights and lights[name].laser}
+        failed = self._optical.keys() & lights.keys()
+        plan = max(setup.plans.values(), key=lambda p: len(failed & p.sequence.channels.keys()))
+        tested = {name for name in plan.sequence.channels.keys() & lights if not lights[name].laser}
         with self._testing, suppress(DeviceError):  # then the box itself says what is wrong
             try:
-                if lasers and not FingerDetector(setup.box, setup.profile).snapshot().present:
-                    lasers = set()
-                needs = {n: 1 for n, light in lights.items() if n in lasers or not light.laser}
-                plan = narrow(setup.plan("default"), needs, setup.profile)
+                if failed - tested and FingerDetector(setup.box, setup.profile).snapshot().present:
+                    tested |= failed
+                if not tested:
+                    return
+                plan = narrow(plan, dict.fromkeys(tested, 1), setup.profile)
                 recording = LiveRecording(setup.header(plan))
                 for arrival in setup.box.run(plan):
                     recording.add(*arrival)

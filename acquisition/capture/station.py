@@ -84,6 +84,7 @@ class Station:
                 self.watcher.wait_for_removal(attempt)
             with self._source(call.order, spec) as spec:
                 before = self.watcher.wait_for_finger(attempt)
+                attempt.raise_if_cancelled()
                 self.rules.admit_finger(call)
                 return self._take(
                     attempt, self._narrowed(spec) if spec.only_needed else spec, before

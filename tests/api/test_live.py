@@ -13,6 +13,8 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from acquisition.storage.store import Store
+from acquisition.storage.tables import InstalledModel
 from tests.serving import Served, until
 
 SHORT = {"sequence": "no_laser"}
@@ -153,6 +155,19 @@ def test_a_dead_laser_is_tried_again_only_on_a_covered_slot(served):
     assert served.anyone.get("/health").json()["device"] == "laser_1310"
     served.present()
     served.ready()
+
+
+def test_a_deciding_model_that_does_not_load_is_a_fault_until_another_decides(served):
+    (good,) = served.admin.get("/models").json()["items"]
+    with Store(served.data_dir) as store, store.writing() as db:  # as if its file had been lost
+        row = db.get(InstalledModel, good["id"])
+        row.role = "idle"
+        db.add(InstalledModel(version="0" * 12, role="deciding", card=row.card))
+    until(lambda: served.anyone.get("/health").json().get("device") == "model")
+    assert "Install its file again" in served.operator.get("/box").json()["faults"][0]["message"]
+    assert served.capture(**SHORT)["decision"] == "undecided"
+    served.admin.put(f"/models/{good['id']}", json={"role": "deciding"}).raise_for_status()
+    assert served.anyone.get("/health").is_success
 
 
 def test_a_disk_that_refuses_a_capture_is_a_fault_until_it_has_room(served):

@@ -110,8 +110,11 @@ def test_each_trouble_gets_one_steady_prompt(browser, served):
         second = page.context.new_page()
         second.goto(page.url)
         expect(prompt(second)).to_have_text("One moment")
+        console = page.context.new_page()
+        sign_in(console, served.operator, "/console#lab")
         break_("swir_1300", "dead", now=True)
         expect(prompt(page)).to_have_text("Out of service")
+        expect(console.get_by_text("Check its supply and wiring")).to_be_visible()
         page.wait_for_timeout(2000)
         served.admin.delete("/simulator/faults")
         expect(prompt(page)).to_have_text("Place your finger")
@@ -121,6 +124,7 @@ def test_each_trouble_gets_one_steady_prompt(browser, served):
         served.process.send_signal(signal.SIGSTOP)
         try:
             expect(prompt(page)).to_have_text("Out of service")
+            expect(console.get_by_text("No connection")).to_be_visible()
         finally:
             served.process.send_signal(signal.SIGCONT)
         expect(prompt(page)).to_have_text("Place your finger")
@@ -134,23 +138,23 @@ def test_each_trouble_gets_one_steady_prompt(browser, served):
         assert served.admin.get("/capture").status_code == 404
 
 
-def test_it_comes_back_by_itself_after_a_restart_of_browser_and_service(browser, tmp_path):
-    with Served(tmp_path) as first:
-        first.ready().present("none")
-        with visitor(browser) as page:
-            page.goto(f"{first.url}/kiosk")
-            page.get_by_label("Token").fill(token_of(first.admin))
-            page.keyboard.press("Enter")
-            expect(page.get_by_role("alert")).to_contain_text("the page needs kiosk")
-            sign_in(page, first.kiosk, "/kiosk")
-            profile = page.context.storage_state()
+def test_it_comes_back_by_itself_after_a_restart_of_browser_and_service(browser, served):
+    """Last, as it stops the module's service."""
+    served.present("none")
+    with visitor(browser) as page:
+        page.goto(f"{served.url}/kiosk")
+        page.get_by_label("Token").fill(token_of(served.admin))
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("the page needs kiosk")
+        sign_in(page, served.kiosk, "/kiosk")
+        profile = page.context.storage_state()
 
-        with visitor(browser, REFUSED, storage_state=profile) as page:
-            page.goto(f"{first.url}/kiosk")
-            expect(prompt(page)).to_have_text("Place your finger")
-            page.evaluate(RECORD)
-            first.stop()
-            expect(prompt(page)).to_have_text("Out of service")
-            with Served(tmp_path, "--simulate", "--port", first.url.rpartition(":")[2]):
-                until(lambda: "done" in dict(page.evaluate("screens")))
-            assert shown(page)[:3] == ["out", "hold", "done"]
+    with visitor(browser, REFUSED, storage_state=profile) as page:
+        page.goto(f"{served.url}/kiosk")
+        expect(prompt(page)).to_have_text("Place your finger")
+        page.evaluate(RECORD)
+        served.stop()
+        expect(prompt(page)).to_have_text("Out of service")
+        with Served(served.data_dir, "--simulate", "--port", served.url.rpartition(":")[2]):
+            until(lambda: "done" in dict(page.evaluate("screens")))
+        assert shown(page)[:3] == ["out", "hold", "done"]
