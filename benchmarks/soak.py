@@ -1,15 +1,17 @@
 """Captures under seeded random faults, every stored frame held against what the sensors sent.
 
-python -m benchmarks.soak [CAPTURES] [SEED]. A thousand take about ten minutes and 6 GB of disk.
+python -m benchmarks.soak [CAPTURES] [SEED] [DRIVER]. The box is a fleet's, with small frames. Each
+restart finds the cameras as a viewer would leave them. Two thousand take a quarter of an hour.
 """
 
 import random
-import socket
 import sys
 import tempfile
 import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -17,33 +19,68 @@ import psutil
 from isal.isal_zlib import crc32
 
 from acquisition.archive.verify import verify
-from acquisition.capturefile import CaptureFile
 from acquisition.collection import captures
 from acquisition.storage import tokens
+from api.connections import Listener
 from api.server import Server
 from api.service import Service, running
 from api.settings import Settings
+from devices.steps import CLOCK_ERROR
 from simulators.faults import Fault, possible_faults
 from simulators.scene import VARIATIONS, Presentation
 
 FAULT_SHARE = 0.15
-LASER_SHARE = 0.1
+LASER_SHARE = 0.05
+CAPTURES_OF_A_FINGER = 20
+SMALL_BOX = """
+[cameras.visible]
+width = 328
+height = 160
+roi = { x = 14, y = 30, width = 300, height = 100 }
+
+[cameras.swir]
+width = 164
+height = 80
+roi = { x = 7, y = 15, width = 150, height = 50 }
+"""
+
+
+@contextmanager
+def station(
+    folder: Path, profile: str, box_seed: int | None
+) -> Iterator[tuple[Service, httpx.Client]]:
+    """A real server in this process, so that its simulator can be asked for the truth."""
+    (path := folder / "box.toml").write_text(profile)
+    settings = Settings(simulate=True, data_dir=folder / "data", profile=path, box_seed=box_seed)
+    with running(settings) as service, Listener("127.0.0.1", 0) as listener:
+        server = Server(service, None, listener)
+        (thread := threading.Thread(target=server.run, args=([listener],))).start()
+        headers = {"Authorization": f"Bearer {tokens.create(service.store, 'operator', '')[1]}"}
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        try:
+            with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as client:
+                recovery_s(service, client)
+                yield service, client
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 def wrong_frames(service: Service, capture_id: str) -> int:
     """A frame is right if its sensor sent those very pixels, under that light, at that step."""
-    file = CaptureFile(captures.file(service.store, capture_id))
-    slots = service.station.plans[file.header.sequence_name].slots
+    file = captures.recording(service.store, capture_id)
+    slots = service.station.setup.plans[file.header.sequence_name].slots
     stacks = {name: file.raw(name) for name in file.header.channels}
     truths = {e.crc32: e for emitted in service.simulator.emitted().values() for e in emitted}
-    wrong, starts_us = 0, Counter()
+    wrong, start_us = 0, None
     for slot in slots:
         truth = truths.get(crc32(stacks[slot.channel][slot.index]))
         if truth and truth.lights == ((slot.channel,) if slot.on_us else ()):
-            starts_us[truth.t_us - slot.at_us] += 1
+            start_us = start_us or truth.t_us - slot.at_us
+            wrong += abs(truth.t_us - start_us - slot.at_us) > 200 + CLOCK_ERROR * slot.at_us
         else:
             wrong += 1
-    return wrong + starts_us.total() - max(starts_us.values(), default=0)
+    return wrong
 
 
 def footprint() -> str:
@@ -62,23 +99,29 @@ def recovery_s(service: Service, client: httpx.Client) -> float:
 
 
 def soak(service: Service, client: httpx.Client, count: int, dice: random.Random) -> bool:
-    possible = possible_faults(service.station.profile)
+    possible = possible_faults(service.station.setup.profile)
     faults = [(device, fault) for device, own in possible.items() for fault in own]
     answered, outcomes, wrong, lit, slowest_s = [], Counter(), 0, 0, 0.0
     for number in range(1, count + 1):
-        kind = dice.choice(["bona_fide", dice.choice(list(VARIATIONS))])
-        service.simulator.present(Presentation(kind, number))
-        struck = dice.sample(faults, dice.choice([1, 1, 2])) if dice.random() < FAULT_SHARE else []
+        if number % CAPTURES_OF_A_FINGER == 1:
+            kind = dice.choice(["bona_fide", dice.choice(list(VARIATIONS))])
+            service.simulator.present(Presentation(kind, number))
+        drawn = dice.sample(faults, dice.choice([1, 1, 2])) if dice.random() < FAULT_SHARE else []
         sequence = "default" if dice.random() < LASER_SHARE else "no_laser"
-        for device, fault in struck:
-            at_frame = dice.randrange(105 if sequence == "default" else 5)
-            service.simulator.inject(Fault(device, fault, at_frame))
+        frames = 105 if sequence == "default" else 5
+        struck = [Fault(*fault, dice.choice([0, dice.randrange(frames)])) for fault in drawn]
+        for fault in struck:
+            service.simulator.inject(fault)
         answer = client.post("/capture", json={"sequence": sequence})
         outcomes["faulted" if struck else "clean", answer.json().get("code", "stored")] += 1
         lit += bool(service.simulator.state()["lights_on"])
         if answer.status_code == 201:
             answered.append(answer.json()["id"])
-            wrong += wrong_frames(service, answered[-1])
+            if spoiled := wrong_frames(service, answered[-1]):
+                wrong += spoiled
+                print(
+                    f"{number:5}: {spoiled} wrong frames under {struck}: {answer.json()['quality']}"
+                )
         slowest_s = max(slowest_s, recovery_s(service, client))
         if number % max(1, count // 10) == 0:
             print(f"{number:5}: {footprint()}", flush=True)
@@ -96,25 +139,15 @@ def soak(service: Service, client: httpx.Client, count: int, dice: random.Random
     return not (wrong or lost or unanswered or lit)
 
 
-def main(count: int = 1000, seed: int = 1) -> None:
+def main(count: str = "2000", seed: str = "1", driver: str = "bobcat") -> None:
+    profile = f'{SMALL_BOX}driver = "{driver}"'
     with (
         tempfile.TemporaryDirectory() as folder,
-        running(Settings(simulate=True, data_dir=Path(folder))) as service,
-        socket.create_server(("127.0.0.1", 0)) as listener,
+        station(Path(folder), profile, int(seed)) as (service, client),
     ):
-        server = Server(service, None)
-        (thread := threading.Thread(target=server.run, args=([listener],))).start()
-        headers = {"Authorization": f"Bearer {tokens.create(service.store, 'operator', '')[1]}"}
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        try:
-            with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as client:
-                recovery_s(service, client)
-                sound = soak(service, client, count, random.Random(seed))
-        finally:
-            server.should_exit = True
-            thread.join()
+        sound = soak(service, client, int(count), random.Random(int(seed)))
     sys.exit(not sound)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

@@ -80,7 +80,6 @@ class Bench:
             "lights_on": self._lights_on(),
             "faults": list(self._schedule.waiting),
             "broken": sorted(self._broken, key=str),
-            "dead_lights": self._having("dead"),
             "unplugged": [name for name, sensor in self._sensors.items() if sensor.unplugged],
         }
 

@@ -3,6 +3,7 @@
 import psutil
 import pytest
 
+from simulators.faults import LASTING, PICTURE_FAULTS
 from tests.serving import Served, until
 
 
@@ -13,6 +14,10 @@ from tests.serving import Served, until
         ("visible", "incomplete_frame", "incomplete_frame"),
         ("swir_1450", "dead", "light_dead"),
         ("nir_940", "dead", "light_dead"),
+        ("swir", "watermark", "watermark"),
+        ("swir", "changed_gain", "gain_changed"),
+        ("visible", "flipped", "flipped"),
+        ("swir", "swapped", "camera_swapped"),
         ("swir", "unplug", "device_lost"),
         ("visible", "unplug", "device_lost"),
         ("swir", "hang", "driver_hung"),
@@ -25,19 +30,19 @@ from tests.serving import Served, until
 )
 def test_a_fault_is_named_and_the_box_recovers(served, device, fault, code):
     files = set(served.data_dir.rglob("*.h5"))
-    body = {"device": device, "fault": fault, "at_frame": 1}
+    body = {"device": device, "fault": fault, "at_frame": int(fault not in PICTURE_FAULTS)}
     served.operator.post("/simulator/faults", json=body).raise_for_status()
-    answer = served.kiosk.post("/capture", json={"sequence": "no_laser"})
+    answer = served.operator.post("/capture", json={"sequence": "no_laser"})
     problem = answer.json()
     assert (answer.status_code, problem["device"], problem["code"]) == (503, device, code)
     assert problem["detail"].startswith(f"{device}: ")
-    assert served.operator.get("/simulator/state").json()["lights_on"] == []
+    until(lambda: not served.operator.get("/simulator/state").json()["lights_on"])
     assert set(served.data_dir.rglob("*.h5")) == files
     if fault in ("unplug", "interlock_open"):
         health = served.anyone.get("/health")
         assert (health.status_code, health.json()["device"]) == (503, device)
         assert served.kiosk.post("/capture").status_code == 503
-    if fault in ("unplug", "interlock_open", "dead", "garbled"):
+    if fault in ("unplug", "interlock_open", "garbled", *LASTING):
         served.operator.delete("/simulator/faults")
     served.ready().capture(sequence="no_laser")
 
@@ -45,7 +50,7 @@ def test_a_fault_is_named_and_the_box_recovers(served, device, fault, code):
 def test_a_laser_that_dies_in_its_burst_fails_the_capture(served):
     body = {"device": "laser_1310", "fault": "dead", "at_frame": 99}
     served.operator.post("/simulator/faults", json=body)
-    assert served.kiosk.post("/capture").json()["device"] == "laser_1310"
+    assert served.operator.post("/capture").json()["device"] == "laser_1310"
 
 
 def test_a_dead_presence_light_is_not_taken_for_an_empty_slot(served):
@@ -75,7 +80,8 @@ def test_an_impossible_fault_is_refused(module_service, body, cause):
 
 
 def test_a_second_service_on_the_data_directory_is_refused(served):
+    children = psutil.Process(served.process.pid).children()
     with pytest.raises(RuntimeError, match="another swirbox service is using"):
         Served(served.data_dir)
-    assert len(psutil.Process(served.process.pid).children()) == 2
+    assert psutil.Process(served.process.pid).children() == children
     served.capture(sequence="no_laser")

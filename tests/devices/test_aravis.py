@@ -6,11 +6,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import pytest
 
+from acquisition.collection import captures
+from benchmarks import soak
+from benchmarks.ridges import ridges
 from devices import libaravis
 from devices.aravis import Aravis
 from devices.profile import load_profile
+from simulators.faults import Fault
 from tests.devices.camera_bench import failure
 
 HERE = Path(__file__).parent
@@ -41,6 +46,24 @@ def test_it_keeps_the_contract_of_a_camera(aravis, need):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_whole_capture_comes_as_packets_and_on_a_lossy_link_fails_or_is_exact(aravis, tmp_path):
+    whorl = (ridges(400, 300, seed=1) * 255).astype("u1")
+    with soak.station(tmp_path, 'cameras.swir.driver = "aravis"', None) as (service, client):
+        service.simulator.set_ridges(cv2.imencode(".png", whorl)[1].tobytes())
+        answer = client.post("/capture")
+        assert answer.status_code == 201, answer.text
+        header = captures.recording(service.store, answer.json()["id"]).header
+        assert header.devices["swir"]["library"].startswith("Aravis 0.8")
+        assert header.channels["laser_1310"].shape == (100, 256, 320)
+        assert soak.wrong_frames(service, header.id) == 0
+
+        service.simulator.inject(Fault("swir", "lost_packets"), now=True)
+        while (answer := client.post("/capture")).status_code == 201:  # one in ten does
+            assert soak.wrong_frames(service, answer.json()["id"]) == 0
+        assert answer.json()["code"] in ("incomplete_frame", "frame_lost")
+        assert service.station.box.restarts == 0
 
 
 def test_a_missing_library_is_named_with_its_install_command(monkeypatch):
