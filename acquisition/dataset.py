@@ -44,7 +44,7 @@ def examples(path: Path | str, where: Sequence[str] = (), say: Say = log.warning
     """
     if is_export(Path(path)):
         export = ExportFolder(Path(path))
-        return _captures(*map(export.rows, COLUMNS), export.path, where, say)
+        return _captures(map(export.rows, COLUMNS), export.path, where, say)
     with Store(Path(path), read_only=True) as store, store.reading() as db:
         columns = {t: [getattr(t, name) for name in names.split()] for t, names in COLUMNS.items()}
         columns[Subject] += [Subject.consent_expires_on] if store.format > 1 else []
@@ -53,7 +53,7 @@ def examples(path: Path | str, where: Sequence[str] = (), say: Say = log.warning
             queries[Capture].where(Capture.label.is_not(None)).order_by(Capture.number)
         )
         rows = [db.execute(query).mappings().all() for query in queries.values()]
-    return _captures(*rows, store.files.path, where, say)
+    return _captures(rows, store.files.path, where, say)
 
 
 def open_examples(
@@ -92,13 +92,12 @@ def open_examples(
 
 
 def _captures(
-    captures: Iterable[Record],
-    pais: Iterable[Record],
-    subjects: Iterable[Record],
+    tables: Iterable[Iterable[Record]],
     path: Callable[[str], StoredFile],
     where: Sequence[str],
     say: Say,
 ) -> list[Example]:
+    captures, pais, subjects = tables
     instruments, people = ({row["id"]: row for row in table} for table in (pais, subjects))
     found, faults = [], {}
     for row in captures:

@@ -41,6 +41,7 @@ class Finding:
 @dataclass(frozen=True)
 class Failure:
     why: str
+    trace: str = ""  # of an exception in the model's code
 
 
 class ModelProcess:
@@ -150,13 +151,12 @@ class _Server:
 
         with connection, suppress(OSError, EOFError):  # the asker may have given up
             question, *details = _receive(connection)
+            result: object
             try:
                 result = self.load(*details) if question == "load" else self.assess(read, *details)
             except BaseException as error:
-                if not isinstance(error, EOFError | ConnectionError):
-                    traceback.print_exc()
-                named = not isinstance(error, ValueError)
-                result = Failure(f"{type(error).__name__}: {error}" if named else str(error))
+                kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
+                result = Failure(f"{kind}{error}", traceback.format_exc())
             _send(connection, result)
 
     def load(self, file: ModelFile) -> dict[str, int]:

@@ -33,7 +33,7 @@ class Survey:
             if mixture := _mixture(name, usual, zip(examples, found, strict=True)):
                 mixtures[name] = mixture
         counts = Counter(one.correction for one in each)
-        correction = min(counts, key=list(CORRECTIONS).index, default="plain")
+        correction: Correction = next((name for name in CORRECTIONS if counts[name]), "plain")
         notes = [
             f"Of {len(each)} captures, {counts[correction]} are {CORRECTIONS[correction]}, so the "
             "model sees all as if they were. Leave those out for a model that suits any box."

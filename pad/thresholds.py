@@ -50,9 +50,9 @@ def validate(scores: Scores, aim: Aim, method: str, one_class: bool) -> dict[str
             f"there are {len(bona_fide)} bona fide and {len(attacks)} attack {method} score(s), "
             f"too few to set a threshold at {aim}; add data from more subjects",
         )
-    warnings = []
+    cautions: list[str] = []
     if aim.apcer:
-        threshold = _threshold_at_apcer(scores, aim.apcer, warnings)
+        threshold = _threshold_at_apcer(scores, aim.apcer, cautions)
     elif not aim.bpcer:
         threshold = Curve.of(bona_fide, attacks).equal_error_threshold()
     else:
@@ -62,13 +62,16 @@ def validate(scores: Scores, aim: Aim, method: str, one_class: bool) -> dict[str
         rows = zip(scores.ids, scores.species, scores.values, strict=True)
         if odd.any():
             named = [name for name, species, s in rows if not species and s <= bona_fide[odd].max()]
-            warnings.append(
+            cautions.append(
                 f"{len(named)} bona fide example(s) score like attacks, and did not set the "
                 f"threshold. Check their labels: {some(named)}."
             )
     found = {"method": method, "aim": str(aim), **measure(scores, threshold)}
-    found["warnings"] += warnings
-    return found | {"auc": _auc(bona_fide, attacks), "tied": not np.ptp([*bona_fide, *attacks])}
+    return found | {
+        "cautions": cautions,
+        "auc": _auc(bona_fide, attacks),
+        "tied": not np.ptp([*bona_fide, *attacks]),
+    }
 
 
 def flaw(validation: Mapping[str, Any]) -> str | None:
@@ -99,12 +102,12 @@ def with_threshold(
     aim: Aim,
     examples: Marks,
     origins: Iterable[str],
-    warnings: Iterable[str],
+    cautions: Iterable[str],
 ) -> ModelFile:
     """A new version of the model, whose threshold comes from its scores of new examples."""
     one_class = file.card.data.get("fitted_on", {}).get("attacks") == 0
     validation = validate(scores, aim, "new", one_class)
-    validation["warnings"] += warnings
+    validation["cautions"] += cautions
     # Bona fide scores alone cannot clear a model that had failed on attacks.
     if why := flaw(validation) or (validation["auc"] is None and flaw(file.card.validation)):
         raise Refusal("bad_model", f"model {file.version} gets no new threshold, as {why}")
@@ -118,7 +121,7 @@ def with_threshold(
     return revised
 
 
-def _threshold_at_apcer(scores: Scores, apcer: float, warnings: list[str]) -> float:
+def _threshold_at_apcer(scores: Scores, apcer: float, cautions: list[str]) -> float:
     """Each species is held to it, and the threshold lies midway to the next higher score."""
     species, answered = np.array(scores.species), ~np.isnan(scores.values)
     refused, rare = -math.inf, []
@@ -129,7 +132,7 @@ def _threshold_at_apcer(scores: Scores, apcer: float, warnings: list[str]) -> fl
             rare.append(str(name))
         refused = max(refused, falling[max(rank, 1) - 1])
     if rare:
-        warnings.append(
+        cautions.append(
             f"{len(rare)} species have too few scores to show an APCER of {apcer:.2%}, which takes "
             f"{math.ceil(1 / apcer) - 1} of each. The threshold stops all of theirs: {some(rare)}."
         )

@@ -62,7 +62,7 @@ class Disagreement:
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class Omitted:
     fitted_on: int
     failed_quality: int
     unscored: int  # stored, and waiting to be rescored
@@ -74,7 +74,7 @@ class Comparison:
     models: list[ModelResult]  # the candidate, and then the deciding model if there is another
     captures: int
     labelled: int  # the rates rest on these
-    left_out: LeftOut
+    left_out: Omitted
     disagreement_count: int
     disagreements: list[Disagreement]  # the newest
     warnings: list[str]
@@ -133,7 +133,7 @@ def set_threshold(
 
 def _scored(
     store: Store, files: Sequence[ModelFile], which: Filter
-) -> tuple[list[Any], LeftOut, list[str]]:
+) -> tuple[list[Any], Omitted, list[str]]:
     """The captures that all have tried and none was fitted on, newest first."""
     person = func.coalesce(Pai.donor_id, Capture.subject_id)  # an attack shows its donor's print
     columns = Capture.id, Capture.created_at, Capture.label, Capture.species, Capture.quality
@@ -169,7 +169,7 @@ def _scored(
             f"{count} of the captures are of people whose other captures a model was fitted on, "
             "so its rates are too hopeful. Collect from new people."
         )
-    return rows, LeftOut(fitted, failed, unscored, not_kept), warnings
+    return rows, Omitted(fitted, failed, unscored, not_kept), warnings
 
 
 def _score(row: Any, index: int) -> float | None:

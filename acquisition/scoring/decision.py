@@ -75,10 +75,11 @@ class PendingVerdict:
         sample: Sample,
         simulated: bool,
         deciding: bool = False,
-        otherwise: Reason = "no_model",
+        unusable: bool = False,
     ) -> None:
+        """`unusable`: there is no scorer because the model that should decide does not load."""
         self._scorer, self._simulated = scorer, simulated
-        self._deciding, self._otherwise = deciding, otherwise
+        self._deciding, self._unusable = deciding, unusable
         self._process: ModelProcess | None = None  # once it has been asked
         self._found: Future[Finding | Failure] = Future()
         if scorer:
@@ -96,7 +97,7 @@ class PendingVerdict:
     def verdict(self, good_capture: bool, timeout_s: float) -> Verdict:
         """Raises what reading the sample raised: a damaged file is not the model's fault."""
         if not (scorer := self._scorer):
-            return Verdict("undecided", self._otherwise)
+            return Verdict("undecided", "model_failed" if self._unusable else "no_model")
         reason: Reason | None
         if wait([self._found], timeout_s).done:
             found, reason = self._found.result(), "model_failed"
@@ -105,7 +106,7 @@ class PendingVerdict:
             if self._process:
                 self._process.close()
         if isinstance(found, Failure):
-            log.error("model %s failed: %s", scorer.version, found.why)
+            log.error("model %s failed: %s", scorer.version, found.trace or found.why)
             found = Finding(Answer(math.nan, found.why))
         else:
             reason = "no_answer" if found.answer.reason else None

@@ -59,8 +59,8 @@ class Models:
         self._start_those_in_use()
 
     def close(self) -> None:
-        self._shadowing.shutdown(wait=False, cancel_futures=True)
-        self._load, self.deciding, self.shadows = False, None, []
+        self._load, self.deciding, self.shadows = False, None, []  # their processes end with them
+        self._shadowing.shutdown(cancel_futures=True)
 
     @property
     def needs(self) -> dict[str, int]:
@@ -148,8 +148,9 @@ class Models:
             threading.Thread(target=self._start_those_in_use, daemon=True).start()
 
     def judge(self, sample: Sample, simulated: bool) -> PendingVerdict:
-        otherwise = "model_failed" if self.fault else "no_model"
-        return PendingVerdict(self.deciding, sample, simulated, True, otherwise)
+        return PendingVerdict(
+            self.deciding, sample, simulated, deciding=True, unusable=bool(self.fault)
+        )
 
     def shadow(self, capture: Capture, sample: Sample) -> None:
         """Add the shadow models' scores to a capture, in the background and from memory."""

@@ -1,5 +1,8 @@
 """What a model must show before it is put in charge."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
 import numpy as np
 from sqlalchemy import select
 
@@ -15,12 +18,13 @@ from swirbox.errors import Refusal
 
 TRIES = 3  # a model may fairly have no answer for one capture
 TRIAL_S = 20.0
+SIMULATED = "it was fitted on simulated data, and this box is real"
 
 
 def misfit(scorer: Scorer, box: Header) -> str | None:
-    """Why the model would answer none of this box's captures."""
+    """Why the model would decide none of this box's captures."""
     if "simulated" in scorer.card.origins and box.origin != "simulated":
-        return "it was fitted on simulated data, and this box is real"
+        return SIMULATED
     try:
         scorer.card.view(LiveRecording(box).sample()).require(scorer.needs)
     except NoAnswer as error:
@@ -31,15 +35,15 @@ def misfit(scorer: Scorer, box: Header) -> str | None:
 def require_passed(scorer: Scorer, store: Store, box: Header | None) -> None:
     """It must answer one of the box's latest captures, or with none stored, a made-up one.
 
-    Without `box`, as on the command line, any box's latest captures stand in.
+    Without `box`, as on the command line, the latest captures of any box stand in.
     """
-    why = (box and misfit(scorer, box)) or _failure(scorer, store, box)
-    if why:
+    if why := (box and misfit(scorer, box)) or _failure(scorer, _trials(store, box)):
         message = f"model {scorer.version} failed a trial capture of this box: {why}"
         raise Refusal("bad_model", message)
 
 
-def _failure(scorer: Scorer, store: Store, box: Header | None) -> str | None:
+def _trials(store: Store, box: Header | None) -> Iterator[tuple[Sample, bool]]:
+    """Each with whether it is simulated."""
     latest = select(Capture.id, Capture.simulated).order_by(Capture.number.desc()).limit(TRIES)
     latest = latest.where(Capture.sha256.is_not(None), Capture.quality == [])
     if box:
@@ -51,29 +55,30 @@ def _failure(scorer: Scorer, store: Store, box: Header | None) -> str | None:
         latest = latest.where(Capture.origin.in_(["hardware", "simulated"]))
     with store.reading() as db:
         rows = db.execute(latest).all()
-    why = "there is none yet. Take a capture of a finger, and try again"
-    for row in rows or [None] * bool(box):
-        try:
-            sample = CaptureFile(store.files.path(row.id)).sample() if row else _made_up(box)
-            simulated = row.simulated if row else True
-            verdict = PendingVerdict(scorer, sample, simulated).verdict(True, TRIAL_S)
-        except OSError as error:
-            why = f"{error}. Take a new capture, and try again"
-            continue
+    for row in rows:
+        with suppress(OSError):  # a damaged file says nothing of the model
+            yield CaptureFile(store.files.path(row.id)).sample(), row.simulated
+    if box and not rows:
+        yield _made_up(box), box.origin == "simulated"
+
+
+def _failure(scorer: Scorer, trials: Iterable[tuple[Sample, bool]]) -> str | None:
+    why: str | None = "there is none to try"
+    for sample, simulated in trials:
+        verdict = PendingVerdict(scorer, sample, simulated).verdict(True, TRIAL_S)
         if verdict.reason == "simulated_model":
-            return "it was fitted on simulated data, and this box is real"
-        if not (verdict.reason and verdict.score):
-            return None
-        why = f"{verdict.score.detail}" + ("" if row else ". Try again after a capture of a finger")
+            return SIMULATED
+        why = verdict.score.detail if verdict.score else None
         if verdict.reason != "no_answer":
-            break
-    return why
+            return why
+    return f"{why}. Take a capture of a finger, and try again"
 
 
 def _made_up(box: Header) -> Sample:
     def read(correction: str, channel: str, count: int) -> Image:
         roi = box.channels[channel].roi
-        noise = np.random.default_rng(0).random((count, roi.height, roi.width), np.float32)
-        return (noise + 1) / 4
+        return (
+            np.random.default_rng(0).uniform(0.25, 0.5, (count, roi.height, roi.width)).astype("f")
+        )
 
     return filled(outline(LiveRecording(box).sample()), read)

@@ -353,4 +353,4 @@ def print_metrics(result: dict[str, Any], origins: Sequence[str] = ()) -> None:
         row(title, result[key], intervals.get(key), tallies.get(key))
         for name, rate in result["apcer_by_species"].items() if key == "apcer" else ():
             row(f"  {name}", rate, intervals["apcer_by_species"][name], counts["by_species"][name])
-    say(*result["warnings"], *caveats(origins))
+    say(*result["warnings"], *result.get("cautions", []), *caveats(origins))

@@ -69,7 +69,7 @@ def test_a_few_mislabelled_attacks_do_not_set_a_one_class_threshold():
     odd = [replace(e, load=partial(toys.sample, -30, 0)) for e in clean[:6]]
     card = train("usual", odd + clean[6:]).card
     assert card.threshold == pytest.approx(train("usual", clean).card.threshold, abs=0.5)
-    assert any("6 bona fide example(s) score like" in line for line in card.validation["warnings"])
+    assert any("6 bona fide example(s) score like" in line for line in card.validation["cautions"])
 
 
 def test_a_new_threshold_comes_from_new_examples_and_needs_no_training():
@@ -77,7 +77,7 @@ def test_a_new_threshold_comes_from_new_examples_and_needs_no_training():
     detector, later = train("left", old), toys.examples(500, gaps=(2, 2), seed=2)
     for aim, key in (Aim(bpcer=0.02), "bpcer"), (Aim(apcer=0.05), "apcer"):
         revised = set_threshold(detector, old + toys.examples(500, gaps=(2, 2), seed=1), aim)
-        assert "Left out 144 example(s)" in revised.card.validation["warnings"][-1]
+        assert "Left out 144 example(s)" in revised.card.validation["cautions"][-1]
         loaded = Detector.from_bytes(revised.to_bytes())
         assert (loaded.card.data["threshold_of"], loaded.seen) == (detector.version, detector.seen)
         rates = measure(labelled(later, score_examples(loaded, later)), loaded.card.threshold)
@@ -85,7 +85,7 @@ def test_a_new_threshold_comes_from_new_examples_and_needs_no_training():
     assert len(toys.FITS) == 1
 
     few = set_threshold(detector, toys.examples(20, seed=3), Aim(apcer=0.01)).card.validation
-    assert few["apcer"] == 0 and "too few scores to show an APCER of 1.00%" in few["warnings"][-1]
+    assert few["apcer"] == 0 and "too few scores to show an APCER of 1.00%" in few["cautions"][-1]
     with pytest.raises(ValueError, match="fitted on all of these"):
         set_threshold(detector, toys.FITS[0][1].examples, Aim())
     useless = train("left", toys.examples(gaps=(-2, 0)), keep_useless=True)

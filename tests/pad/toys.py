@@ -12,7 +12,10 @@ import PIL.Image
 from pad.model import Model, ModelSettings
 from pad.sample import Example, NoAnswer, Sample
 
-KINDS = {name.lower(): name for name in ["Left", "Right", "Usual", "Broken", "Bright", "Unruly"]}
+KINDS = {
+    name.lower(): name
+    for name in ["Left", "Right", "Usual", "Broken", "Bright", "Dry", "Crashing", "Unruly"]
+}
 FITS = []  # (kind, training), of every fit
 SCORED = []  # the kind, of every score
 
@@ -55,6 +58,20 @@ class Bright(Left):
 
     def features(self, sample):
         return sample.read("visible").mean(keepdims=True).ravel()
+
+
+class Dry(Left):
+    """What holds no water is bright at 1450 nm, and scores low."""
+
+    needs = {"swir_1450": 1}  # noqa: RUF012
+
+    def features(self, sample):
+        return -super().features(sample)
+
+
+class Crashing(Dry):
+    def score(self, sample):
+        os.kill(os.getpid(), signal.SIGKILL)
 
 
 class Usual(Left):
