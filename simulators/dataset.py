@@ -4,7 +4,7 @@ import os
 import random
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date
@@ -12,24 +12,30 @@ from functools import lru_cache, partial
 from itertools import cycle, islice
 from pathlib import Path
 
+from sqlalchemy import select
+
 from acquisition.capture.sink import open_sink
 from acquisition.collection import pais, sessions, subjects
 from acquisition.collection.catalogue import CATALOGUE
 from acquisition.collection.labels import Labels
+from acquisition.recording.calibration import Calibration
 from acquisition.recording.frames import Recording
 from acquisition.recording.header import Header
-from acquisition.storage.store import Store
-from acquisition.storage.tables import CaptureSession, Pai, Row, Subject
-from devices.profile import Profile, load_profile
+from acquisition.storage import calibrations
+from acquisition.storage.store import Store, is_store
+from acquisition.storage.tables import Capture, CaptureSession, Pai, Row, Subject
+from devices.profile import load_profile
 from devices.sequence import Plan, load_plans
 from pad.sample import Example, Sample
+from simulators import calibrated
 from simulators.direct import DirectRecording, render
 from simulators.scene import FleetBox, Presentation, Scene
 from swirbox.progress import Track, untracked
 
 FINGERS = 1, 2, 3, 4, 6, 7, 8, 9  # ISO positions: thumb to ring finger, of both hands
-DAY_S = 8 * 3600
 USES = 2  # of one instrument: few, so that a small set still splits by subject
+DAY_S = 8 * 3600  # a capture is taken at some time of a working day
+CONSENT_FORM = "simulated"
 
 
 @dataclass(frozen=True)
@@ -37,9 +43,21 @@ class Take:
     subject: str
     presentation: Presentation
 
-    @property
-    def id(self) -> str:
-        return _id(self)
+
+class CalibratedBox:
+    """A simulated box with the sequence that it runs."""
+
+    def __init__(self, box: FleetBox, calibration: Calibration, plan: Plan) -> None:
+        self.box, self._calibration = box, calibration
+        self._profile = calibration.profile(box.profile)
+        self.plan = calibration.plan(plan, self._profile)
+        self._key = _id(box.seed, box.profile, plan.sequence)
+
+    def id_of(self, take: Take) -> str:
+        return _id(take, self._key)
+
+    def header(self) -> Header:
+        return Header.of(self.plan, self._profile, "simulated", {}, self._calibration)
 
 
 def synthesise(
@@ -49,19 +67,27 @@ def synthesise(
     seed: int,
     sequence: str = "default",
     track: Track = untracked,
+    box: FleetBox | None = None,
+    plans: Mapping[str, Plan] | None = None,
 ) -> int:
     """Gives the number added: run again, it adds only what an interruption left out."""
-    profile = load_profile()
-    plans = load_plans(profile)
+    box = box or FleetBox(load_profile())
+    plans = plans or load_plans(box.profile)
     if sequence not in plans:
-        raise ValueError(f"there is no sequence {sequence!r}; built in are {', '.join(plans)}")
+        raise ValueError(f"there is no sequence {sequence!r}; the box has {', '.join(plans)}")
+    if real := _real_contents(data_dir, box):
+        raise ValueError(
+            f"{data_dir} holds {real}, and simulated captures must not mix with real ones. "
+            "Give --data-dir a folder of their own."
+        )
+    source = CalibratedBox(box, calibrated.in_force(data_dir, box), plans[sequence])
     takes = [*_bona_fide(bona_fide, seed), *_attacks(apportion(attacks), seed)]
     with Store(data_dir, create=True) as store:
-        takes = [take for take in takes if not store.has_file(take.id)]
-        labels = [_labels(store, take) for take in takes]
+        takes = [take for take in takes if not store.has_file(source.id_of(take))]
+        labels = [_labels(store, take, box.seed) for take in takes]
         pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
         try:
-            add = partial(_add, store, profile, plans[sequence])
+            add = partial(_add, store, source)
             for future in track(
                 [pool.submit(add, *job) for job in zip(takes, labels, strict=True)], "Simulating"
             ):
@@ -82,23 +108,24 @@ def examples(
     counts = Counter(islice(cycle(species), attacks)) if species else apportion(attacks)
     return [
         Example(
-            take.id,
-            take.subject,
-            None if take.presentation.kind == "bona_fide" else take.presentation.kind,
-            "simulated",
-            partial(_sample, take.presentation, box_seed),
-            stamp=f"box {box_seed}",
+            id=_built_in(box_seed).id_of(take),
+            subject=take.subject,
+            species=None if take.presentation.kind == "bona_fide" else take.presentation.kind,
+            origin="simulated",
+            load=partial(_sample, take.presentation, box_seed),
+            stamp=_built_in(box_seed).id_of(take),
             vetted=True,
+            finger=take.presentation.finger,
         )
         for take in (*_bona_fide(bona_fide, seed), *_attacks(counts, seed))
     ]
 
 
 def recording(presentation: Presentation, box_seed: int | None = None) -> Recording:
-    """The default sequence on the built-in box, at some time of a working day."""
-    box, plan = _box(box_seed)
-    header = Header.of(plan, box.profile, "simulated", {})
-    return DirectRecording(header, plan, Scene(presentation, box), presentation.seed % DAY_S)
+    """The default sequence on the built-in box. Only the frames that are read are drawn."""
+    source = _built_in(box_seed)
+    scene = Scene(presentation, source.box)
+    return DirectRecording(source.header(), source.plan, scene, presentation.seed % DAY_S)
 
 
 def _sample(presentation: Presentation, box_seed: int | None) -> Sample:
@@ -106,9 +133,25 @@ def _sample(presentation: Presentation, box_seed: int | None) -> Sample:
 
 
 @lru_cache(maxsize=4)
-def _box(box_seed: int | None) -> tuple[FleetBox, Plan]:
-    profile = load_profile()
-    return FleetBox(profile, box_seed), load_plans(profile)["default"]
+def _built_in(box_seed: int | None) -> CalibratedBox:
+    box = FleetBox(load_profile(), box_seed)
+    return CalibratedBox(box, calibrated.calibrate(box), load_plans(box.profile)["default"])
+
+
+def _real_contents(data_dir: Path, box: FleetBox) -> str | None:
+    """What shows that a data directory is a real station's or a real collection's."""
+    if calibrations.newest(data_dir, box.profile, "hardware")[0]:
+        return "a real box's calibration"
+    if not is_store(data_dir):
+        return None
+    with Store(data_dir) as store, store.reading() as db:
+        if db.scalar(select(Capture.id).filter_by(simulated=False).limit(1)):
+            return "real captures"
+        enrolled = db.scalar(select(Subject.id).where(Subject.consent_form != CONSENT_FORM))
+        # People enrolled to try the simulator have simulated captures to show for it.
+        return (
+            "enrolled people" if enrolled and not db.scalar(select(Capture.id).limit(1)) else None
+        )
 
 
 def apportion(attacks: int) -> Counter[str]:
@@ -150,20 +193,21 @@ def _id(*parts: object) -> str:
     return uuid.uuid5(uuid.NAMESPACE_OID, repr(parts)).hex
 
 
-def _labels(store: Store, take: Take) -> Labels:
-    """Each subject has one session; one who attacks has one instrument, from their own finger."""
+def _labels(store: Store, take: Take, box_seed: int | None) -> Labels:
+    """A subject has one session a box. An attacker has one instrument, from their own finger."""
 
     def lacks(table: type[Row], key: str) -> bool:
         with store.reading() as db:
             return db.get(table, key) is None
 
     code, shown = take.subject, take.presentation
-    subject_id, session_id, pai_id = (_id(what, code) for what in ("subject", "session", "pai"))
+    site = "simulator" if box_seed is None else f"simulator-{box_seed}"
+    subject_id, pai_id, session_id = (_id(what, code) for what in ("subject", "pai", site))
     if lacks(Subject, subject_id):
-        consent = subjects.Consent(form="simulated", given_on=date.today())
+        consent = subjects.Consent(form=CONSENT_FORM, given_on=date.today())
         subjects.enrol(store, subjects.NewSubject(code=code, consent=consent), subject_id)
     if lacks(CaptureSession, session_id):
-        session = sessions.NewSession(subject_id=subject_id, site="simulator")
+        session = sessions.NewSession(subject_id=subject_id, site=site)
         sessions.start(store, session, session_id)
     if shown.kind == "bona_fide":
         return Labels(session_id=session_id, finger=shown.finger, label="bona_fide")
@@ -175,15 +219,9 @@ def _labels(store: Store, take: Take) -> Labels:
     return Labels(session_id=session_id, finger=shown.finger, label="attack", pai_id=pai_id)
 
 
-def _add(store: Store, profile: Profile, plan: Plan, take: Take, labels: Labels) -> None:
-    header = replace(Header.of(plan, profile, "simulated", {}), id=take.id)
-    with open_sink(store, header) as sink:
-        sink.receive(render(plan, take.presentation))
-        row = sink.row(
-            quality=[],
-            decision="undecided",
-            reason="no_model",
-            sequence_s=plan.duration_s,
-            total_s=0,
-        )
-        sink.commit(row, labels)
+def _add(store: Store, source: CalibratedBox, take: Take, labels: Labels) -> None:
+    shown = take.presentation
+    with open_sink(store, replace(source.header(), id=source.id_of(take))) as sink:
+        sink.receive(render(source.plan, shown, source.box, shown.seed % DAY_S))
+        unjudged = {"quality": [], "decision": "undecided", "reason": "no_model", "total_s": 0}
+        sink.commit(labels, sequence_s=source.plan.duration_s, **unjudged)
