@@ -1,0 +1,92 @@
+"""A print: its pixels, its quality, and the files that it is handed over as."""
+
+import io
+import struct
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image as Picture
+
+from pad.sample import Image
+
+PPI = 500
+PX_MM = PPI / 25.4
+MIN_QUALITY = 25
+MIN_CLARITY = 0.25
+BORDER_PX = 8
+CONTACTLESS = 24  # ISO's impression type for a plain optical contactless print
+
+
+@dataclass(frozen=True, eq=False)
+class Print:
+    """The last phalanx at 500 ppi, tip up, as it would print on glass."""
+
+    ridges: Image  # crests near 1, valleys near -1
+    clarity: Image  # 0 where nothing is shown, up to 1
+    places: Image  # each pixel's x and y, as shares of the photo
+
+    @classmethod
+    def blank(cls) -> Self:
+        nothing = np.zeros((512, 384), np.float32)
+        return cls(nothing, nothing, np.dstack([nothing, nothing]))
+
+    def within(self, coverage: NDArray[np.bool_] | None) -> "Print":
+        """Only the skin inside a mask of any resolution that spans the photo. None is all."""
+        if coverage is None:
+            return self
+        covered = sample(coverage.astype(np.float32), self.places, cv2.INTER_NEAREST)
+        return Print(self.ridges, self.clarity * covered, self.places)
+
+    @cached_property
+    def pixels(self) -> NDArray[np.uint8]:
+        """Dark ridges on white."""
+        shown = cv2.morphologyEx(
+            (self.clarity > MIN_CLARITY).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((25, 25), "u1")
+        )
+        fade = np.minimum(cv2.distanceTransform(np.pad(shown, 8), cv2.DIST_L2, 3) / 20, 1) ** 2
+        ink = np.pad(np.clip(0.5 + 0.6 * self.ridges, 0, 1) * (self.clarity > 0), 8) * fade
+        return cv2.convertScaleAbs(1 - ink, alpha=255)
+
+    @cached_property
+    def quality(self) -> int:
+        """From 0 to 100: the higher, the better it will match."""
+        return min(round(float(self.clarity.sum()) / PX_MM**2 / 3.5), 100)
+
+    @property
+    def usable(self) -> bool:
+        return self.quality >= MIN_QUALITY
+
+    def png(self) -> bytes:
+        file = io.BytesIO()
+        Picture.fromarray(self.pixels).save(file, "PNG", dpi=(PPI, PPI), compress_level=1)
+        return file.getvalue()
+
+    def iso(self, taken_at: datetime, finger: int = 0) -> bytes:
+        """An ISO/IEC 19794-4:2011 record, uncompressed. `finger` is ISO's position, 0 unknown."""
+        at, (height, width) = taken_at.astimezone(UTC), self.pixels.shape
+        representation = b"".join(
+            [
+                struct.pack(">H5BH", *at.timetuple()[:6], at.microsecond // 1000),
+                struct.pack(">BHH", 0, 0, 0),  # the device's technology, vendor and type: unstated
+                struct.pack(">BBHH", 1, self.quality, 0, 0),  # by no registered algorithm
+                struct.pack(">BBB4H", finger, 0, 1, PPI, PPI, PPI, PPI),
+                struct.pack(">BBBHHI", 8, 0, CONTACTLESS, width, height, self.pixels.size),
+                self.pixels.tobytes(),
+            ]
+        )
+        length = 4 + len(representation)
+        return (
+            struct.pack(">8sIHBBI", b"FIR\x00020\0", 16 + length, 1, 0, 1, length) + representation
+        )
+
+
+def sample(image: Image, places: Image, method: int = cv2.INTER_LINEAR) -> Image:
+    """The image at each of the places, and 0 beyond its edges."""
+    height, width = image.shape
+    pixels = cv2.transform(places, np.array([[width, 0, -0.5], [0, height, -0.5]]))
+    return np.asarray(cv2.remap(image, pixels, None, method))  # type: ignore[call-overload]
