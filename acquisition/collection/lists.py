@@ -4,7 +4,9 @@ import difflib
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
+from uuid import uuid4
 
 from pydantic import ValidationError
 from sqlalchemy import insert, select
@@ -81,7 +83,7 @@ def import_subjects(
         fields = {"code": cells.pop("code"), "consent": terms or None, "attributes": cells}
         new = subjects.NewSubject.model_validate(fields)
         # A limit that is recorded here stands, unless the list has a column for it.
-        blank = dict.fromkeys(name for name in consent.COLUMNS if name in headings)
+        blank = dict.fromkeys(name for name in SUBJECT_COLUMNS if name in headings)
         return blank | new.columns()
 
     def check_new(columns: dict[str, Any]) -> None:
@@ -114,7 +116,8 @@ def import_pais(store: Store, data: bytes, preview: bool = False) -> Imported:
     imported.ignored_columns = [name for name in headings if name not in PAI_COLUMNS]
     codes = {donor.id: donor.code for donor in donors.values()}
     for cells in imported.preview:
-        cells["donor"] = codes.get(cells.pop("donor_id", ""), "")
+        if "donor_id" in cells:
+            cells["donor"] = codes[cells.pop("donor_id")]
     return imported
 
 
@@ -249,8 +252,8 @@ def _require_same(old: Any, columns: dict[str, Any]) -> None:
 
 def _insert(store: Store, table: Any, rows: list[dict[str, Any]]) -> None:
     """All else is done beforehand, since a capture's commit waits for this."""
-    blank = dict.fromkeys(name for row in rows for name in row)
-    rows = [blank | row | {"code_key": code_key(row["code"])} for row in rows]
+    alike = dict.fromkeys(name for row in rows for name in row) | {"created_at": datetime.now(UTC)}
+    rows = [alike | row | {"id": uuid4().hex, "code_key": code_key(row["code"])} for row in rows]
     try:
         with store.writing() as db:
             db.execute(insert(table.__table__), rows)

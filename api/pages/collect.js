@@ -25,12 +25,13 @@ export async function collect(main, { session: id }, signal) {
   const over = new AbortController();
   const until = AbortSignal.any([signal, over.signal]);
   const draw = () => {
-    if (!sitting.session?.ended_at) return parts.forEach((part) => part.draw());
+    const { session, unreachable } = sitting;
+    const erased = unreachable?.status === 404;
+    if (!(erased || session.ended_at)) return parts.forEach((part) => part.draw());
     over.abort();
-    fill(main, ended(sitting.session));
+    fill(main, erased ? failure(unreachable) : ended(session));
   };
-  const sitting = new Sitting(session.id, instruments, draw, until);
-  sitting.session = session;
+  const sitting = new Sitting(session, instruments, draw, until);
   const parts = [controls(sitting, until), outcome(sitting)];
   fill(
     main,
@@ -58,6 +59,8 @@ function key(sitting, event) {
         " ": () => sitting.capture(),
         r: () => sitting.retake(),
         s: () => sitting.skip(),
+        b: () => sitting.wear(false),
+        w: () => sitting.wear(true),
         u: () => sitting.unskip(),
         escape: () => sitting.cancel(),
       }[event.key.toLowerCase()];
@@ -148,7 +151,7 @@ function asking(sitting) {
   const { steps_planned: all, steps_left: left } = session;
   const round =
     planned && `Round ${(sitting.step ?? planned).round} of ${session.steps.at(-1).round} · `;
-  const choice = (text, value) => button(text, () => sitting.pickLabels(labelsOf(value)));
+  const choice = (text, key, worn) => button(text, () => sitting.wear(worn), { key });
   const worn = sitting.instrument(target.pai_id);
   const idle = all && !left ? "The plan is done" : "Choose what to capture";
   let detail = h("p", "Pick a finger with the keys 1 to 0, or an instrument.");
@@ -157,7 +160,7 @@ function asking(sitting) {
     detail = h("p", what, condition !== "normal" && `, ${condition}`);
   } else if (picked?.perhaps) {
     const wearing = `Wearing ${sitting.instrument(picked.perhaps)?.code}`;
-    detail = h(".row", choice("Bare: bona fide", "bona_fide"), choice(wearing, picked.perhaps));
+    detail = h(".row", choice("Bare", "B", false), choice(wearing, "W", true));
   }
   return [
     h("h2", target.label || target.finger ? nameOf(sitting, target) : idle),

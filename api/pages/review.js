@@ -3,9 +3,11 @@
 import { api } from "./client.js";
 import { ask, dialog } from "./dialogs.js";
 import { button, checkbox, field, fill, h, input, select } from "./dom.js";
+import { eraseCapture } from "./erase.js";
 import { download } from "./exports.js";
 import { labelChoice, labelChoices, labelsOf } from "./instruments.js";
 import { live } from "./live.js";
+import { station } from "./station.js";
 import { askRightSubject } from "./subjects.js";
 import { trailTable } from "./trail.js";
 import { viewer } from "./viewer.js";
@@ -45,15 +47,17 @@ export function review(ids, at, changed) {
     const { id, label, pai_id, contradicts, reviewed, sha256, kiosk } = capture;
     const path = `/captures/${id}`;
     const edit = (text, work, more) => {
-      const onclick = () => work(capture).finally(() => (refresh(), changed()));
+      const onclick = () => work(capture).finally(() => (element.open && refresh(), changed()));
       return button(text, onclick, more);
     };
     const approve = () => api.patch(path, { reviewed: true, was: { label, pai_id } });
+    const remove = async () => (await eraseCapture(capture)) && element.close();
     const actions = [
       edit("Correct…", correct, { kind: "primary" }),
       contradicts && !reviewed && edit("The label is right", approve),
       !kiosk && edit("Move…", move),
       button("Download", () => download(`${path}/file`, `${id}.h5`), { disabled: !sha256 }),
+      station.admin && edit("Delete…", remove, { kind: "danger" }),
       button("←", () => step(-1), { "aria-label": "Newer", disabled: at === 0 }),
       button("→", () => step(1), { "aria-label": "Older", disabled: at === ids.length - 1 }),
     ];

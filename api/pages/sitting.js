@@ -11,7 +11,6 @@ const LOOK_EVERY_S = 2; // for what other operators do
 const BARE = { label: "bona_fide", pai_id: null };
 
 export class Sitting {
-  session;
   last; // its latest capture
   box = {}; // the station's state
   behind = true; // the server may know more than this
@@ -22,8 +21,9 @@ export class Sitting {
   condition = "normal";
 
   /** Calls `changed()` whenever any of this may have. */
-  constructor(id, instruments, changed, signal) {
-    Object.assign(this, { instruments, changed, signal });
+  constructor(session, instruments, changed, signal) {
+    const { id } = session;
+    Object.assign(this, { session, instruments, changed, signal });
     this.path = `/sessions/${id}`;
     const load = (until) =>
       Promise.all([
@@ -45,7 +45,7 @@ export class Sitting {
     if (last?.id !== this.last?.id) {
       this.forgetChoices();
       Object.assign(this, { failure: null, missed: false });
-    }
+    } else if (!this.picked && session.next?.step !== this.session.next?.step) this.forgetChoices();
     this.set({ session, last, behind: false, unreachable: null });
   }
 
@@ -119,8 +119,16 @@ export class Sitting {
 
   /** The plan's own finger is not kept for an instrument: nobody has said that it wears it. */
   pickLabels(labels) {
-    const finger = (labels.pai_id ? this.picked : this.target)?.finger;
-    this.set({ picked: this.free ? { finger, ...labels } : this.picked });
+    if (!this.free) return;
+    const finger = this.picked?.finger;
+    const asPlanned = !finger && (!labels.label || labels.label === this.planned?.label);
+    this.set({ picked: asPlanned && !labels.pai_id ? null : { finger, ...labels } });
+  }
+
+  /** The answer to "bare, or wearing it?". */
+  wear(worn) {
+    const pai_id = this.picked?.perhaps;
+    if (pai_id) this.pickLabels(worn ? { label: "attack", pai_id } : BARE);
   }
 
   /** One at a time, and each ends with a new look at the session, whatever became of it. */

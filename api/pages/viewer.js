@@ -93,7 +93,7 @@ function tiles(capture) {
   };
   const derived = [
     names.some(isLaser) &&
-      tile("Speckle contrast", "blue flows, yellow is still", picture("speckle")),
+      tile("Speckle contrast", "purple flows, yellow is still", picture("speckle")),
     tile("Model's heat map", "yellow is an attack", picture("heatmap")),
     tile("Spectrum", "shape only", chart),
   ];

@@ -3,7 +3,9 @@
 import random
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
+import pytest
 from sqlalchemy import delete, insert, update
 
 from acquisition.collection import captures
@@ -23,7 +25,14 @@ VALUES = {
 FIXED = {"simulated": False, "sequence": "", "channels": {}, "size_bytes": 0, "quality": []}
 
 
-def check_against_plain_queries(store):
+@pytest.fixture
+def store(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        yield store
+
+
+@patch.object(captures, "RECENT", 10)
+def test_pages_and_counts_agree_with_a_plain_query(store):
     chance = random.Random(0)
     rows = [
         {"id": f"{n:032x}", "sequence_s": 1, "total_s": 1, **FIXED}
@@ -50,9 +59,3 @@ def check_against_plain_queries(store):
         assert which.contradicts is None or all(r.contradicts == which.contradicts for r in found)
         counted = (row for row in expected if row.excluded == bool(which.excluded))
         assert captures.count(store, which).by_label == Counter(r.label or "none" for r in counted)
-
-
-def test_pages_and_counts_agree_with_a_plain_query(tmp_path, monkeypatch):
-    monkeypatch.setattr(captures, "RECENT", 10)
-    with Store(tmp_path, create=True) as store:
-        check_against_plain_queries(store)

@@ -171,6 +171,21 @@ def test_a_correction_is_checked_and_leaves_a_trail(served):
     assert refusal(withdrawn) == (409, "has_captures")
 
 
+def test_a_damaged_or_swapped_file_is_not_served_and_a_test_capture_can_be_deleted(served):
+    ids = [quick(served)["id"] for _ in range(2)]
+    url, (own, other) = f"/captures/{ids[0]}", (next(served.data_dir.rglob(f"{i}.h5")) for i in ids)
+    spoilt = bytearray(own.read_bytes())
+    spoilt[-1000] ^= 1
+    for content in spoilt, other.read_bytes():
+        own.unlink()
+        own.write_bytes(content)
+        for end in "/file", "/channels/visible.png":
+            assert refusal(served.operator.get(url + end)) == (409, "damaged")
+    assert served.operator.delete(url).status_code == 403
+    assert served.admin.delete(url).json()["report"]["captures"] == 1
+    assert served.admin.get(url).status_code == 404 and not own.exists() and other.exists()
+
+
 @pytest.mark.parametrize("path", ["/subjects", "/pais", "/sessions"])
 def test_pages_hold_every_record_once(served, path):
     for _ in range(3):

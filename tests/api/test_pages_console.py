@@ -227,7 +227,7 @@ def test_no_key_and_no_earlier_choice_gives_a_label_that_nobody_meant(page, serv
     expect(asked).to_contain_text(re.compile("Right little.*SIL-2.*dry"))
     key(page, "3")  # bare, or wearing it?
     expect(page.get_by_role("button", name="Capture")).to_be_disabled()
-    press(page, "Bare")
+    key(page, "b")
     expect(asked).to_contain_text("Right middleBona fideRound")
 
 
@@ -315,7 +315,7 @@ def test_two_operators_undo_nothing_and_a_failure_shows_nobody_else_s_rows(brows
     pai = create(served.operator, "/pais", code="P-two", species="fakefinger/wax")
     taken = served.capture(session_id=session["id"], label="bona_fide", sequence="no_laser")
     url = f"/captures/{taken['id']}"
-    with visitor(browser, tolerated="ERR_FAILED|409") as page:
+    with visitor(browser, tolerated="ERR_FAILED") as page:
         sign_in(page, served.admin, f"/console#browse?id={taken['id'][:8]}")
         press(page, "Correct")
         page.get_by_label("Condition").select_option("moist")
@@ -348,6 +348,12 @@ def test_two_operators_undo_nothing_and_a_failure_shows_nobody_else_s_rows(brows
         expect(page.get_by_role("button", name="Export these")).to_be_disabled()
         page.unroute("**/subjects?*")
         expect(page.get_by_text("No capture matches.")).to_be_visible()
+
+        page.goto(f"{served.url}/console#browse?id={taken['id']}")
+        press(page, "Delete…")
+        press(page, "for good")
+        expect(page.get_by_text("No capture matches.")).to_be_visible()
+    assert served.operator.get(url).status_code == 404
 
 
 def test_a_session_is_reviewed_corrected_compared_exported_replayed_and_erased(page, served):
