@@ -4,9 +4,7 @@ import difflib
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any
-from uuid import uuid4
 
 from pydantic import ValidationError
 from sqlalchemy import insert, select
@@ -252,8 +250,8 @@ def _require_same(old: Any, columns: dict[str, Any]) -> None:
 
 def _insert(store: Store, table: Any, rows: list[dict[str, Any]]) -> None:
     """All else is done beforehand, since a capture's commit waits for this."""
-    alike = dict.fromkeys(name for row in rows for name in row) | {"created_at": datetime.now(UTC)}
-    rows = [alike | row | {"id": uuid4().hex, "code_key": code_key(row["code"])} for row in rows]
+    blank = dict.fromkeys(name for row in rows for name in row)
+    rows = [blank | row | {"code_key": code_key(row["code"])} for row in rows]
     try:
         with store.writing() as db:
             db.execute(insert(table.__table__), rows)

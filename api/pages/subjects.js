@@ -7,11 +7,6 @@ import { watch } from "./live.js";
 import { trailTable } from "./trail.js";
 import { counted } from "./words.js";
 
-/** A function from ids to codes, for the subjects of these sessions or captures. */
-export async function codesOf(rows) {
-  return (id) => rows.find((row) => row.subject_id === id)?.subject_code;
-}
-
 let boxes = 0;
 
 /**
