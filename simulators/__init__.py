@@ -2,4 +2,5 @@
 
 from importlib.resources import files
 
-SIMULATED_SKIN = files(__name__) / "simulated_skin.model"
+DEFAULT_MODEL = files(__name__) / "default.model"
+SIMULATED_SKIN = DEFAULT_MODEL

@@ -23,7 +23,7 @@ def strongest_steps(bands: list[Image], finger: Mask, side: int) -> Image:
     whole = (band[: rows * side, : columns * side] for band in bands)
     small = [cv2.resize(band, shape, interpolation=cv2.INTER_AREA) for band in whole]
     logs = np.log(np.maximum(small, FAINT))
-    steps = np.array([[cv2.filter2D(log, -1, kernel) for kernel in _kernels()] for log in logs])
+    steps = np.array([[cv2.filter2D(log, -1, kernel) for kernel in step_kernels()] for log in logs])
     # The outline is the sharpest step of all, and a trembling hand moves it from band to band.
     lit = (np.max(small, axis=0) > MIN_LEVEL).astype(np.uint8)
     steps *= cv2.erode(lit, np.ones((2 * REACH + 3,) * 2, np.uint8), borderValue=0)
@@ -43,7 +43,7 @@ def whitening(residuals: Image) -> Image:
 
 
 @cache
-def _kernels() -> list[Image]:
+def step_kernels() -> list[Image]:
     """Each gives a step's height, and nothing for an even slope."""
     y, x = np.mgrid[-REACH : REACH + 1, -REACH : REACH + 1]
     kernels = []

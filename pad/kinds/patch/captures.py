@@ -12,11 +12,11 @@ from pad.kinds.speckle import FAINT, flicker
 from pad.sample import ChannelSetup, Image, Mask, NoAnswer, Sample
 from swirbox.strict import Strict
 
-LONGEST = 300  # pixels of the grid along the slot, at most
-DETAIL = 4  # the photo has this many pixels to one of the grid, each way
-MARGIN = 3  # pixels of the grid inside the finger's outline, which the channels see differently
+LONGEST = 150  # pixels of the grid along the slot, at most
+DETAIL = 8  # the photo has this many pixels to one of the grid, each way
+MARGIN = 2  # pixels of the grid inside the finger's outline, which the channels see differently
 WINDOW = 7, 7  # over which speckle is measured
-STRIDE = 4  # pixels of the grid to a place of the evidence map
+STRIDE = 2  # pixels of the grid to a place of the evidence map
 WORST = 16  # places of the evidence map that decide: 6 square millimetres in the paper's box
 
 
@@ -40,7 +40,7 @@ class Layout(Strict):
         reflected = [b for b in bands if not shines_through(channels[b].wavelength_nm)] or bands
         height, width = min(sizes.values())
         scale = min(LONGEST / max(height, width), 1)
-        fine = [name for name in reflected if sizes[name][1] >= 2 * width * scale]
+        fine = [name for name in reflected if sizes[name][1] >= DETAIL / 2 * width * scale]
         return cls(
             grid=(round(height * scale), round(width * scale)),
             bands=bands,

@@ -32,7 +32,8 @@ CAPTURES = 2, 3, 3  # in a step on captures: bona fide, the same with a film, an
 SMOOTHING = 0.05  # how far a label is from 0 or 1
 SURVEYED = 32  # bona fide captures that the whitening is fitted on
 HIDDEN = 0.2  # how often the bands, the lasers or the photo are hidden, so that each is learnt
-GAIN_SPREAD = 0.01  # of each band, between calibrated boxes
+# How calibrated boxes differ: in the level of a band, in speckle, and in added shot noise.
+GAIN_SPREAD, SPECKLE_SPREAD, MOST_NOISE = 0.01, 0.04, 0.0025
 
 
 def learn_prints(settings: Any, training: Training) -> Serialised:
@@ -68,7 +69,6 @@ def learn_captures(layout: Layout, settings: Any, training: Training) -> Seriali
     surveyed = np.array([np.load(next(bona_fide)) for _ in range(SURVEYED)], np.float32)
     net = CaptureNet(layout.counts, torch.from_numpy(surveyed))
     clean, filmed, attacked = CAPTURES
-    _, bands, lasers, _ = layout.counts
 
     def loss() -> Tensor:
         drawn = [next(bona_fide) for _ in range(clean + filmed)]
@@ -77,10 +77,9 @@ def learn_captures(layout: Layout, settings: Any, training: Training) -> Seriali
         finger = planes[:, 0, ::STRIDE, ::STRIDE] > 0
         labels = np.zeros(finger.shape, np.float32)
         for index in range(clean, clean + filmed):
-            labels[index] = lay_film(planes[index], bands, lasers, rng)[::STRIDE, ::STRIDE]
+            labels[index] = lay_film(planes[index], net.metrics(), rng)[::STRIDE, ::STRIDE]
         labels[-attacked:] = np.nan  # nobody has marked where an overlay lies
-        gains = rng.normal(0, GAIN_SPREAD, (len(planes), bands, 1, 1)).astype(np.float32)
-        planes[:, 1 : 1 + bands] += gains * planes[:, :1]
+        _as_on_another_box(torch.from_numpy(planes), layout.counts)
         shown = rng.random((len(planes), 3)) > HIDDEN
         shown[clean:-attacked, 0] = True
         shown[~(shown & (np.array(layout.counts[1:]) > 0)).any(axis=1)] = True
@@ -98,6 +97,14 @@ def learn_captures(layout: Layout, settings: Any, training: Training) -> Seriali
 
     _optimise(net, loss, 5e-3, settings, training)
     return export(net, [surveyed[0], np.load(next(attacks)).astype(np.float32)])
+
+
+def _as_on_another_box(planes: Tensor, counts: list[int]) -> None:
+    finger, bands, speckle, _ = planes.split(counts, 1)
+    noise = MOST_NOISE * torch.rand(len(planes), 1, 1, 1) * (-bands / 2).exp()
+    bands += finger * noise * torch.randn_like(bands)
+    for part, spread in (bands, GAIN_SPREAD), (speckle, SPECKLE_SPREAD):
+        part += finger * spread * torch.randn(*part.shape[:2], 1, 1)
 
 
 def _seeded(training: Training) -> np.random.Generator:
@@ -147,6 +154,9 @@ def _optimise(
     net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW([p for p in net.parameters() if p.requires_grad], fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, settings.steps)
+    for norm in net.modules():
+        if isinstance(norm, nn.BatchNorm2d):  # its statistics are of the last 3% of the steps
+            norm.momentum = min(30 / settings.steps, 0.5)
     for _ in training.track(range(settings.steps), "Training"):
         optimiser.zero_grad()
         loss().backward()

@@ -60,6 +60,16 @@ def test_an_interrupted_study_resumes_and_a_changed_setting_trains_anew(tmp_path
     assert [kind for kind, _ in toys.FITS] == ["left", "right", "left"]
 
 
+def test_a_resumed_study_notices_new_weights(tmp_path, monkeypatch):
+    (weights := tmp_path / "weights").write_text("old")
+    monkeypatch.setattr(toys.Left, "files", lambda settings: [weights])
+    rows, layout = plan(["left"], only=["baseline"])
+    for content, fits in ("old", 1), ("old", 1), ("new", 2):
+        weights.write_text(content)
+        run_grid(rows, layout.partitions, tmp_path)
+        assert len(toys.FITS) == fits
+
+
 def test_a_sweep_makes_a_row_of_each_value():
     rows, _ = plan(["fusion"], FUSION, sweep="left.gain=1,2")
     assert [(row.name, row.members) for row in rows] == [

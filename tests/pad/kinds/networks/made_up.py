@@ -72,12 +72,7 @@ def vgg_weights(layout, filters=64):
 
 def mobilenet_weights():
     rng, weights = np.random.default_rng(0), {}
-
-    def add(conv, norm, *shape):
-        weights[f"{conv}.weight"] = _kernel(rng, *shape)
-        for part, middle in ("weight", 1), ("bias", 0), ("running_mean", 0), ("running_var", 1):
-            weights[f"{norm}.{part}"] = rng.normal(middle, 0.1, shape[0]).astype(np.float32)
-
+    add = partial(_add_layer, rng, weights)
     add("conv_stem", "bn1", 32, 3, 3, 3)
     add("blocks.0.0.conv_dw", "blocks.0.0.bn1", 32, 1, 3, 3)
     add("blocks.0.0.conv_pw", "blocks.0.0.bn2", 16, 32, 1, 1)
@@ -106,3 +101,19 @@ def small_settings(kind, folder):
     if name in VGG_KEYS:
         settings["pretrained"] = saved(vgg_weights(name, 4), folder, name)
     return settings | {"filters": 4} | ({"length": 10} if name == "lrcn" else {})
+
+
+def resnet_weights():
+    rng, weights = np.random.default_rng(0), {}
+    _add_layer(rng, weights, "conv1", "bn1", 64, 3, 7, 7)
+    for key, channels, out in ("1.0", 64, 64), ("1.1", 64, 64), ("2.0", 64, 128), ("2.1", 128, 128):
+        for n, wide in enumerate([channels, out], 1):
+            _add_layer(rng, weights, f"layer{key}.conv{n}", f"layer{key}.bn{n}", out, wide, 3, 3)
+    _add_layer(rng, weights, "layer2.0.downsample.0", "layer2.0.downsample.1", 128, 64, 1, 1)
+    return weights
+
+
+def _add_layer(rng, weights, conv, norm, *shape):
+    weights[f"{conv}.weight"] = _kernel(rng, *shape)
+    for part, middle in ("weight", 1), ("bias", 0), ("running_mean", 0), ("running_var", 1):
+        weights[f"{norm}.{part}"] = rng.normal(middle, 0.1, shape[0]).astype(np.float32)

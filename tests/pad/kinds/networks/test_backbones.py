@@ -1,3 +1,4 @@
+from functools import partial
 from types import SimpleNamespace
 
 import huggingface_hub
@@ -5,7 +6,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from pad.kinds.networks.backbones import load_backbone
+from pad.kinds.networks.backbones import load_backbone, load_resnet
 from tests.pad.kinds.networks import made_up
 
 IMAGE = torch.rand(1, 3, 32, 48, generator=torch.Generator().manual_seed(0))
@@ -37,16 +38,28 @@ def test_a_full_size_vgg_computes_what_its_file_says(name, tmp_path):
     assert_close(features(name, made_up.saved(weights, tmp_path), filters=64), expected)
 
 
+def normalised_conv(weights, x, conv, norm, stride=1):
+    kernel = torch.tensor(weights[f"{conv}.weight"])
+    groups = x.shape[1] // kernel.shape[1]
+    x = functional.conv2d(x, kernel, None, stride, kernel.shape[2] // 2, 1, groups)
+    parts = "running_mean", "running_var", "weight", "bias"
+    return functional.batch_norm(x, *(torch.tensor(weights[f"{norm}.{p}"]) for p in parts))
+
+
+def test_resnet_on_a_grey_plane_computes_what_its_file_says_of_three_alike(tmp_path):
+    layer = partial(normalised_conv, weights := made_up.resnet_weights())
+    x = layer(IMAGE[:, [0, 0, 0]], "conv1", "bn1").relu()
+    x = functional.max_pool2d(x, 3, 2, 1)
+    for key, stride in ("layer1.0", 1), ("layer1.1", 1), ("layer2.0", 2), ("layer2.1", 1):
+        y = layer(x, f"{key}.conv1", f"{key}.bn1", stride).relu()
+        x = layer(x, f"{key}.downsample.0", f"{key}.downsample.1", 2) if stride == 2 else x
+        x = (x + layer(y, f"{key}.conv2", f"{key}.bn2")).relu()
+    trunk, _ = load_resnet(SimpleNamespace(pretrained=made_up.saved(weights, tmp_path)), [])
+    assert_close(trunk.eval()(IMAGE[:, :1]), x)
+
+
 def test_mobilenet_with_folded_norms_computes_what_its_file_says(tmp_path):
-    weights = made_up.mobilenet_weights()
-
-    def layer(x, conv, norm, stride=1):
-        kernel = torch.tensor(weights[f"{conv}.weight"])
-        groups = x.shape[1] // kernel.shape[1]
-        x = functional.conv2d(x, kernel, None, stride, kernel.shape[2] // 2, 1, groups)
-        parts = "running_mean", "running_var", "weight", "bias"
-        return functional.batch_norm(x, *(torch.tensor(weights[f"{norm}.{p}"]) for p in parts))
-
+    layer = partial(normalised_conv, weights := made_up.mobilenet_weights())
     x = layer(FOR_IMAGENET, "conv_stem", "bn1", 2).clamp(0, 6)
     x = layer(x, "blocks.0.0.conv_dw", "blocks.0.0.bn1").clamp(0, 6)
     x = layer(x, "blocks.0.0.conv_pw", "blocks.0.0.bn2")

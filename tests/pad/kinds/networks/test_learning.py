@@ -113,6 +113,23 @@ def test_only_block_0_the_last_block_and_the_head_are_trained(kind, trained, tmp
     assert {name[:6] for name in before if not torch.equal(before[name], after[name])} == trained
 
 
+def test_a_swir_network_takes_other_bands_than_the_papers(tmp_path):
+    run = learner(tmp_path, "swir-vgg16", bands=["swir_1200", "swir_1300", "swir_1450"])
+    assert run.net.body[0].weight[:, :, 1, 1].tolist() == np.eye(3).tolist()
+    assert run.run()(torch.zeros(1, 3, *made_up.SIZE)).shape == (1, 2, 3)
+
+
+def test_an_autoencoder_does_not_learn_a_mislabelled_attack(tmp_path):
+    def load():
+        return Sample.of(dict.fromkeys(made_up.BANDS, np.ones((1, *made_up.SIZE), np.float32)))
+
+    data = examples(12, first=1, every=100)
+    data[0] = dataclasses.replace(data[0], load=load)
+    run = learner(tmp_path, "swir-ae", data=data, held=data[1:])
+    run._loss(run.examples, range(4))[0].backward()
+    assert not any(parameter.grad.any() for parameter in run.parameters)
+
+
 def test_a_frozen_trunk_runs_once_for_each_example(tmp_path):
     loads, calls = Counter(), []
     run = learner(tmp_path, "laser-vgg16", counted(examples(8), loads), epochs=3)
