@@ -26,7 +26,7 @@ from devices.box import Box
 from devices.profile import Profile, load_profile
 from devices.rig import Rig
 from devices.sequence import load_plans
-from simulators import SIMULATED_SKIN, calibrated
+from simulators import DEFAULT_MODEL, calibrated
 from simulators.scenario_runner import ScenarioRunner
 from simulators.scene import FleetBox
 from simulators.simulator import Simulator
@@ -110,7 +110,7 @@ def running(settings: Settings) -> Iterator[Service]:
 def _models(store: Store, simulate: bool) -> Models:
     models = Models(store)
     if simulate and not models.listing():
-        models.install(SIMULATED_SKIN.read_bytes(), "deciding")
+        models.install(DEFAULT_MODEL.read_bytes(), "deciding")
     return models
 
 

@@ -9,12 +9,12 @@ from sqlalchemy import select
 
 from acquisition.capture.attempt import Call, Order
 from acquisition.collection import captures
+from acquisition.recording.prints import Print, extract
 from acquisition.scoring.models import Models
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture
 from swirbox.errors import Refusal
 
-Print = Any
 HELD_S = 60  # how long a print that is not stored stays in memory, for a repeat
 
 
@@ -50,7 +50,8 @@ class Answer:
 def stored_print(store: Store, models: Models, capture_id: str) -> Print:
     """Of the skin that the deciding model looks at."""
     recording = captures.recording(store, capture_id)
-    return recording and None
+    coverage = models.deciding.coverage(recording.sample()) if models.deciding else None
+    return extract(recording).within(coverage)
 
 
 class Repeats:

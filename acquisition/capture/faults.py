@@ -62,11 +62,14 @@ class Faults:
     def inspected(self, header: Header, inspection: Inspection) -> None:
         """What a recording shows of its lights and cameras replaces what was known of them."""
         seen = {*header.channels, *(info.camera for info in header.channels.values())}
-        faults = {name: fault for name, fault in self._optical.items() if name not in seen}
-        for light, level in inspection.light_levels.items():
-            if advice := drift.advice({light: level}):
-                faults[light] = Fault(light, "light_drift", advice)
-        self._optical = faults | {e.device: Fault(*e.args) for e in inspection.faults}
+        found = {
+            light: Fault(light, "light_drift", advice.replace(light, "it", 1))
+            for light, level in inspection.light_levels.items()
+            if (advice := drift.advice({light: level}))
+        } | {error.device: Fault(*error.args) for error in inspection.faults}
+        if "light_leak" in inspection.quality:  # to a dazzled camera, every light looks dead
+            found = {name: fault for name, fault in found.items() if name in self._optical}
+        self._optical = {name: f for name, f in self._optical.items() if name not in seen} | found
 
     def failed(self, error: Exception, setup: Setup) -> None:
         """A bad frame is a fault only if it happens again."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from acquisition.capture.inspection import inspect
 from acquisition.collection.labels import Label
+from acquisition.recording import prints
 from acquisition.recording.frames import LiveRecording
 from acquisition.scoring.decision import Verdict
 from acquisition.scoring.models import Models
@@ -16,7 +17,7 @@ class Outcome:
     verdict: Verdict
     quality: list[str]  # the codes of the checks that failed
     light_levels: dict[str, float]
-    print: None
+    print: prints.Print | None
 
 
 class Judging:
@@ -28,7 +29,8 @@ class Judging:
         simulated: bool,
         pool: Executor,
     ) -> None:
-        self._print = None
+        has_print = prints.shows_ridges(recording.header)
+        self._print = pool.submit(prints.extract, recording) if has_print else None
         self.inspection = pool.submit(inspect, recording, profile).result
         self._verdict = models.judge(recording.sample(), simulated)
 

@@ -51,20 +51,17 @@ class Sink:
             self._background.submit(step, closing) for step in (self._publish, self._checksums)
         ]
 
-    row = dict
-
     def commit(
-        self, labels: Labels, also: Callable[[Session], object] = bool, **columns: Any
+        self, labels: Labels, also: Callable[[Session], None] | None = None, **columns: Any
     ) -> Capture:
         """Build and store the row, once the file is durable. `also` runs in its transaction."""
-        if isinstance(labels, dict):
-            labels, also, columns = also, bool, labels
         header = self._header
         columns = {"simulated": header.origin == "simulated", "size_bytes": 0} | columns
         for step in self._sealing:
             columns |= step.result()
         with self._store.writing() as db:
-            also(db)
+            if also:
+                also(db)
             row = Capture(
                 id=header.id,
                 created_at=header.created_at,

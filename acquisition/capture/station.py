@@ -25,6 +25,7 @@ from acquisition.capture.turns import Turns
 from acquisition.capture.watcher import SlotWatcher
 from acquisition.recording.calibration import Calibration
 from acquisition.recording.header import Header
+from acquisition.recording.prints import shows_ridges
 from acquisition.scoring.models import Models
 from acquisition.storage.outages import Unavailable
 from acquisition.storage.store import Store
@@ -92,8 +93,8 @@ class Station:
 
     def _spec(self, call: Call, plan: Plan) -> CaptureSpec:
         header, keep_frames = self.setup.header(plan), self.rules.keeps_frames(call)
-        if call.order.print and not header.photo:
-            raise Refusal("no_photo", f"sequence {plan.name} takes no finger photo for a print")
+        if call.order.print and not shows_ridges(header):
+            raise Refusal("no_photo", f"sequence {plan.name} takes no photo that shows ridges")
         return CaptureSpec(plan, header, keep_frames, self.origin == "simulated", not keep_frames)
 
     def _narrowed(self, spec: CaptureSpec) -> CaptureSpec:

@@ -57,7 +57,9 @@ def health(service: TheService) -> Health | JSONResponse:
     # A driver's message may name serial numbers and addresses, and this route needs no token.
     private = {fault.device for fault in station.box.faults}
     told = (f"{f.device}: {f.code if f.device in private else f.message}" for f in faults)
-    return problem(503, faults[0].code, "; ".join(told), faults[0].device, RETRY)
+    return problem(
+        503, faults[0].code, "; ".join(text.rstrip(".") for text in told), faults[0].device, RETRY
+    )
 
 
 @router.get("/box", dependencies=[OPERATOR])

@@ -46,7 +46,7 @@ def test_the_printed_curl_line_takes_a_capture(served, need):
     assert (answer["decision"], answer["origin"]) == ("bona_fide", "simulated")
     assert answer["timing"]["total_s"] > answer["timing"]["sequence_s"] == 1.0604
     (score,) = answer["scores"]
-    assert score["model"] == "skin" and score["score"] >= score["threshold"]
+    assert score["score"] >= score["threshold"]
     assert score["version"] == served.admin.get("/models").json()["items"][0]["id"]
 
 

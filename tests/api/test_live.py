@@ -139,11 +139,26 @@ def test_a_dead_light_is_a_fault_with_its_remedy_until_it_is_mended(served):
     health = served.anyone.get("/health")
     assert (health.status_code, health.json()["device"]) == (503, "swir_1450")
     (fault,) = served.operator.get("/box").json()["faults"]
-    assert "wiring" in fault["message"] and fault["message"] in health.json()["detail"]
+    assert "Check its supply" in fault["message"] and "Check its supply" in health.json()["detail"]
     assert "swirbox_ready 0.0" in served.operator.get("/metrics").text
     served.present("none")
     served.admin.delete("/simulator/faults")
     served.ready()
+
+
+def test_a_dim_light_is_named_and_sunlight_is_no_fault(served):
+    served.present(ambient=0.9)
+    served.operator.post("/capture", json=SHORT | {"timeout_s": 0})
+    assert served.anyone.get("/health").is_success
+    served.present()
+    served.admin.post("/simulator/faults", json={"device": "swir_1450", "fault": "dim"})
+    answer = served.capture(**SHORT)
+    assert (answer["decision"], answer["reason"]) == ("undecided", "light_drift")
+    assert "swir_1450" in answer["quality"][0]["advice"]
+    assert served.anyone.get("/health").json()["device"] == "swir_1450"
+    metrics = served.operator.get("/metrics").text
+    assert 'swirbox_light_level{light="swir_1450"} 0.7' in metrics
+    assert "swirbox_calibration_due 1.0" in metrics
 
 
 def test_a_dead_laser_is_tried_again_only_on_a_covered_slot(served):
