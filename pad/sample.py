@@ -74,6 +74,7 @@ class Sample:
         correction: Correction = "plain",
         simpler: "Sample | None" = None,
         box: str = "",
+        read_span: Callable[[str, slice], Image] | None = None,
     ) -> None:
         self.frames = frames  # how many each channel has
         if channels is None:
@@ -84,7 +85,7 @@ class Sample:
         self.correction = correction
         self.simpler = simpler  # the same frames with the next lesser correction
         self.box = box  # its cameras' serial numbers, if they are known
-        self._read = read
+        self._read, self._read_span = read, read_span
         self._shared: dict[Hashable, Any] = {}
         self._locks: dict[Hashable, threading.Lock] = {}
 
@@ -115,6 +116,12 @@ class Sample:
         with that correction, a reflectance of 1."""
         self.require({channel: count})
         return self.shared((channel, count), lambda: self._read(channel, count))
+
+    def span(self, channel: str, start: int, stop: int) -> Image:
+        """These frames alone, without the work of the earlier ones where the source allows."""
+        if self._read_span:
+            return self._read_span(channel, slice(start, stop))
+        return self.read(channel, stop)[start:]
 
     def shared(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, once for all the models that ask with this key. Do not change the result."""

@@ -27,6 +27,7 @@ from pad.sample import Correction, Image, Mask, NoAnswer, Sample
 from swirbox.workers.processes import KEEP_MEMORY, python
 
 HUNG_S = 60.0  # of silence, while loading or scoring
+LATE_FRAMES = 2  # of a burst: the others are corrected and cross over while these are exposed
 
 Reader = Callable[[Correction, str, int], Image]
 
@@ -79,8 +80,8 @@ class ModelProcess:
                 if not isinstance(request, tuple):
                     return request
                 try:
-                    correction, channel, count = request
-                    reply = sample.view(correction).read(channel, count)
+                    correction, *span = request
+                    reply = sample.view(correction).span(*span)
                 except NoAnswer as error:
                     reply = NoAnswer(str(error))
 
@@ -142,11 +143,20 @@ class _Server:
     def answer(self, connection: socket.socket) -> None:
         turn = threading.Lock()
 
-        def read(*which: Any) -> Image:
+        def span(*which: Any) -> Image:
             with turn:
                 frames = _exchange(connection, which)
             if isinstance(frames, NoAnswer):
                 raise frames
+            return frames
+
+        def read(correction: Correction, channel: str, count: int) -> Image:
+            if (early := count - LATE_FRAMES) < LATE_FRAMES:
+                return span(correction, channel, 0, count)
+            first = span(correction, channel, 0, early)
+            frames = np.empty((count, *first.shape[1:]), first.dtype)
+            frames[:early] = first
+            frames[early:] = span(correction, channel, early, count)
             return frames
 
         with connection, suppress(OSError, EOFError):  # the asker may have given up
