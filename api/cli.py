@@ -4,7 +4,19 @@ import sys
 
 import typer
 
-from api.commands import box, firmware, keys, model, pad, serve, simulate, store, token, transfer
+from api.commands import (
+    box,
+    firmware,
+    keys,
+    model,
+    pad,
+    prints,
+    serve,
+    simulate,
+    store,
+    token,
+    transfer,
+)
 from devices.errors import DeviceError
 
 app = typer.Typer(
@@ -24,6 +36,7 @@ app.command()(box.sequence)
 app.command()(transfer.export)
 app.command("import")(transfer.import_)
 app.command()(transfer.replay)
+app.command("print")(prints.print_)
 app.add_typer(token.app, name="token")
 app.add_typer(keys.app, name="key")
 app.add_typer(simulate.app, name="simulate")
