@@ -7,7 +7,7 @@ from typing import Any
 
 LIBRARY = "libaravis-0.8.so.0"
 # A letter for each type. A signature is the result, a colon, the arguments, and "!" for a GError.
-TYPES = {
+TYPES: dict[str, Any] = {
     "-": None,
     "p": c_void_p,
     "s": c_char_p,

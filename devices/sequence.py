@@ -126,7 +126,7 @@ def narrow(plan: Plan, needs: Mapping[str, int], profile: Profile) -> Plan:
 
 
 def _built_in(profile: Profile, laser: bool) -> Sequence:
-    """Each camera's dark and LEDs, and with `laser` a burst as fast as the camera goes."""
+    """Each camera's dark and LEDs, and with `laser` a burst as fast as their limits allow."""
     exposures: dict[str, int] = {}
     for light in profile.lights.values():
         usual_us = exposures.get(light.camera, profile.cameras[light.camera].exposure_us)
@@ -137,13 +137,19 @@ def _built_in(profile: Profile, laser: bool) -> Sequence:
         light = profile.lights[name]
         del channels[name]
         if laser:  # last, so that a model that reads only the bands need not wait for it
-            period_us = profile.cameras[light.camera].period_us(exposures[light.camera])
-            channels[name] = Channel(
-                at_us=0, frames=LASER_FRAMES // len(lasers), period_us=period_us
-            )
+            soonest_us = profile.cameras[light.camera].period_us(exposures[light.camera])
+            channels[name] = _burst(light, LASER_FRAMES // len(lasers), soonest_us)
     for camera in exposures.keys() - {x.camera for n, x in profile.lights.items() if n in channels}:
         del exposures[camera], channels[dark_of(camera)]
     return _arrange(exposures, channels, profile)
+
+
+def _burst(light: Light, frames: int, soonest_us: int) -> Channel:
+    def within_duty(period_us: int) -> bool:
+        return light.duty((n * period_us, light.on_us) for n in range(frames)) <= light.max_duty
+
+    slower = range(soonest_us, light.on_us + MAX_STEP_US, GRID_US)  # at two steps a frame
+    return Channel(at_us=0, frames=frames, period_us=next(filter(within_duty, slower), soonest_us))
 
 
 def _arrange(exposures: dict[str, int], channels: dict[str, Channel], profile: Profile) -> Sequence:

@@ -140,9 +140,10 @@ class TriggeredCamera(ABC):
 
     def xml(self) -> str:
         with self._looking() as features:
+            unreadable: tuple[type[Exception], ...] = ValueError, *features.refusals
             try:
                 return features.xml()
-            except (ValueError, *features.refusals) as error:
+            except unreadable as error:
                 message = f"the camera's XML cannot be read ({reason(error)})."
                 raise DeviceError(self.name, "no_xml", message) from None
 

@@ -71,7 +71,7 @@ class SimulatedBasler:
     def adapter(self) -> Camera:
         profile = self._profile
         changes = {
-            "serial": SERIAL,  # the emulator's cannot be changed
+            "serial": profile.serial or SERIAL,
             "transport": "BaslerCamEmu",
             "tick_hz": TICK_HZ
             if profile.tick_hz == "GevTimestampTickFrequency"
@@ -79,7 +79,9 @@ class SimulatedBasler:
             "settings": {k: v for k, v in profile.settings.items() if k not in NOT_EMULATED},
         }
         emulated = profile.model_copy(update=changes)
-        return Basler(self._name, emulated, instant_camera=lambda device: EmulatedAce(device, self))
+        return RenamedBasler(
+            self._name, emulated, instant_camera=lambda device: EmulatedAce(device, self)
+        )
 
     def deliver(self, shot: Shot) -> None:
         with self._sending:
@@ -143,6 +145,17 @@ class SimulatedBasler:
         if exposure_us != self._exposure_us:
             self._exposure_us = exposure_us
             self._report(exposure_us, camera.TriggerDelay.Value if listening else 0)
+
+
+class RenamedBasler(Basler):
+    """The emulator's serial number cannot be changed, so it answers to the profile's."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._serial = self.profile.serial
+
+    def _choose(self, serials: list[str]) -> int:
+        return super()._choose([self._serial if found == SERIAL else found for found in serials])
 
 
 class EmulatedAce(pylon.InstantCamera):

@@ -9,10 +9,11 @@ from isal.isal_zlib import crc32
 
 from devices.box import Box
 from devices.errors import DeviceError, FrameError
-from devices.profile import load_profile
+from devices.profile import load_profile, profile_of
 from devices.sequence import Sequence, load_plans, make_plan, narrow
 from simulators import avr
 from simulators.faults import Fault
+from simulators.scene import FleetBox
 from simulators.simulator import Simulator
 from tests.serving import until
 
@@ -154,6 +155,41 @@ def test_a_box_with_devices_missing_names_them_all_and_recovers():
             simulator.mend()
             until(lambda: not box.faults)
             assert_true_frames(simulator, box, PLANS["no_laser"])
+
+
+def test_the_simulator_follows_a_box_with_other_lights_frames_and_serial_numbers():
+    def camera(serial, width):
+        roi = {"x": 8, "y": 10, "width": width - 16, "height": (width - 16) // 3}
+        return {"serial": serial, "width": width, "height": 150, "roi": roi}
+
+    added = {"pin": 10, "camera": "swir", "on_us": 5000, "max_on_us": 5000}
+    profile = profile_of(
+        {
+            "cameras": {"visible": camera("21", 256), "swir": camera("22", 400)},
+            "lights": {"laser_1310": False, "swir_1300": False, "nir_1020": added},
+        }
+    )
+    with closing(Simulator(profile, box_seed=3)) as simulator, started(simulator) as box:
+        arrivals = assert_true_frames(simulator, box, load_plans(profile)["default"])
+        assert [box.devices[name]["serial"] for name in profile.cameras] == ["21", "22"]
+    frames = {slot.channel: frame for slot, frame in arrivals}
+    assert frames["nir_1020"].pixels.shape == (150, 400)
+    assert frames["nir_1020"].pixels.mean() > frames["swir_dark"].pixels.mean() + 1000
+    period_us = frames["swir_1200"].timestamp_us - frames["swir_dark"].timestamp_us
+    assert period_us == pytest.approx(10_100 * FleetBox(profile, 3).clock_rate, abs=1) != 10_100
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"visible": {"driver": "aravis", "pixel_format": "Mono16"}}, "swir: it has one Bobcat"),
+        ({"visible": {"pixel_format": "Mono12p"}}, "visible: its Basler has only Mono8"),
+        ({"swir": {"width": 5000}}, "swir: its frames have at most 4096"),
+    ],
+)
+def test_what_the_simulator_cannot_do_is_refused_at_the_start(changes, cause):
+    with pytest.raises(ValueError, match=f"cannot stand in for cameras.{cause}"):
+        Simulator(profile_of({"cameras": changes}))
 
 
 def test_the_firmware_s_own_edges_take_a_whole_capture(need):

@@ -70,6 +70,15 @@ def test_the_built_in_sequences_follow_any_profile_and_leave_room_for_the_clock(
     assert [cautions(plan, profile) for plan in plans.values()] == [[], []]
 
 
+def test_the_built_in_burst_slows_to_the_laser_s_duty_or_is_refused():
+    def default(max_duty):
+        return load_plans(profile_of({"lights": {"laser_1310": {"max_duty": max_duty}}}))["default"]
+
+    assert default(0.2).sequence.channels["laser_1310"].period_us == 20_000
+    with pytest.raises(ValueError, match=r"laser_1310 is on for .* its max_duty is 5\.0%"):
+        default(0.05)
+
+
 def test_a_sequence_at_the_camera_s_limit_loads_as_written_with_a_caution():
     plan = changed()
     assert [slot.at_us for slot in plan.slots if slot.camera == "swir"][-1] == 1_040_000
