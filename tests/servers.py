@@ -98,7 +98,8 @@ def _ended(process):
 
 
 class Postgres(Daemon):
-    def __init__(self, fsync):
+    def __init__(self, fsync, primary=None):
+        """With a `primary`, it is a standby that tells it which rows its readers still need."""
         super().__init__()
         (self.port,) = free_ports(1)
         if os.geteuid() == 0:  # which it refuses to run as
@@ -108,9 +109,13 @@ class Postgres(Daemon):
         (self.folder / "password").chmod(0o644)
         setup = "-D data -U lab -A scram-sha-256 --pwfile password -E UTF8 --locale C.UTF-8 -N"
         initdb = [POSTGRES.with_name("initdb"), *setup.split()]
+        if primary:
+            setup = f"-D data -R -N -c fast -d {primary.url('public')}"
+            initdb = [POSTGRES.with_name("pg_basebackup"), *setup.split()]
         subprocess.run(initdb, check=True, capture_output=True, **self.options)
         self.command = [POSTGRES, "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
         self.command += ["-c", "dynamic_shared_memory_type=mmap"]  # a kill leaves none behind
+        self.command += ["-c", "hot_standby_feedback=on", "-c", "wal_receiver_status_interval=1"]
         self.command += [] if fsync else ["-F"]
 
     def url(self, name):

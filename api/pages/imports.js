@@ -35,7 +35,8 @@ export function importsPanel(signal) {
 function summary(report) {
   if (!report) return null;
   const listed = (items) => items.length > 0 && items.join(", ");
-  const counts = (byTable) => listed(Object.entries(byTable).map(([name, n]) => `${n} ${name}`));
+  const count = ([name, number]) => `${name === "pais" ? "instruments" : name}: ${number}`;
+  const counts = (byTable) => listed(Object.entries(byTable).map(count));
   return facts([
     ["Added", counts(report.added) || "nothing"],
     ["Corrected", report.corrected > 0 && report.corrected],

@@ -1,27 +1,9 @@
 // Work that runs in the background: replays, exports, imports and rescoring.
 
-import { api, sleep } from "./client.js";
+import { api } from "./client.js";
 import { button, h, sentence } from "./dom.js";
 import { live } from "./live.js";
 import { badge } from "./words.js";
-
-const POLL_S = 0.5;
-
-/** A function that calls `draw(await load())`, and again and again while `running(loaded)`. */
-export function poller(load, draw, running, signal) {
-  let newest = 0;
-  return async (...given) => {
-    const own = ++newest;
-    let drawn;
-    while (!signal.aborted) {
-      const loaded = await load(...given);
-      if (own !== newest) return;
-      if (drawn !== (drawn = JSON.stringify(loaded))) draw(loaded); // or a button would lose focus
-      if (!running(loaded)) return;
-      await sleep(POLL_S);
-    }
-  };
-}
 
 export const running = ({ state }) => state === "running";
 

@@ -1,13 +1,14 @@
 """The store on a real PostgreSQL and a real S3 server."""
 
 import pickle
+import random
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from functools import partial
 from types import SimpleNamespace
 
@@ -16,19 +17,20 @@ import pytest
 from sqlalchemy import select, text
 
 from acquisition import dataset
-from acquisition.archive import erasure, replay, retention
+from acquisition.archive import erasure, retention
 from acquisition.archive.jobs import Jobs
 from acquisition.archive.verify import verify
 from acquisition.collection import subjects
 from acquisition.storage import postgres
 from acquisition.storage.files import capture_name
+from acquisition.storage.lab import Servers
 from acquisition.storage.outages import Unavailable
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture, Erasure, LooseFile, Replay
 from swirbox.errors import Conflict, NotFound, OutOfReach
-from tests.acquisition import test_exports, test_lists, test_tables, tiny
+from tests.acquisition import test_exports, test_lists, test_retention, test_tables, tiny
 from tests.acquisition.test_exports import export, lab, south, take  # noqa: F401
-from tests.servers import ACCESS_KEY, BUCKET, PASSWORD, SECRET_KEY, servers  # noqa: F401
+from tests.servers import ACCESS_KEY, BUCKET, PASSWORD, SECRET_KEY, Postgres, servers  # noqa: F401
 from tests.serving import until
 
 # ruff: noqa: F811
@@ -47,7 +49,7 @@ def pair(servers, tmp_path):
 @contextmanager
 def after_upload(store, act):
     publish = store.files.publish
-    store.files.publish = lambda *args: (publish(*args), act())
+    store.files.publish = lambda *args: publish(*args) or (act() and None)
     yield
     del store.files.publish
 
@@ -217,7 +219,7 @@ event.listen(orm.Session, {moment!r}, lambda _: os.kill(os.getpid(), 9))
     killed = subprocess.run([sys.executable, "-c", script, pair.a.root, session.subject_id])
     assert killed.returncode == -signal.SIGKILL
     assert len(pair.held()) == 1 + ("capture" in work)
-    until(lambda: not servers.database.sql("SELECT FROM pg_locks WHERE locktype = 'advisory'"))
+    until(lambda: not servers.database.sql("SELECT 1 FROM pg_locks WHERE locktype = 'advisory'"))
     pair.b.finish_erasures()
     assert pair.held() == names(*column(pair.b, Capture)) and len(pair.held()) == left
     assert all(column(pair.b, Erasure.scrubbed))
@@ -237,6 +239,50 @@ def test_an_erasure_is_unfinished_while_an_older_reader_keeps_its_rows(pair, mon
     assert column(pair.a, Erasure.scrubbed) == [True]
 
 
+def test_an_erasure_is_unfinished_while_a_standby_s_reader_keeps_its_rows(
+    servers, pair, monkeypatch
+):
+    session = tiny.person(pair.a, "S001")
+    fed_back = "SELECT 1 FROM pg_stat_replication WHERE backend_xmin IS NOT NULL"
+    with closing(Postgres(False, servers.database)) as standby:
+        standby.launch()
+        standby.wait()
+        with psycopg.connect(standby.url(pair.name)) as reader, monkeypatch.context() as patch:
+            reader.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+            until(lambda: servers.database.sql(fed_back))
+            patch.setattr(postgres, "BUSY_S", 0.2)
+            with pytest.raises(Conflict, match="is erased"):
+                erasure.erase(pair.b, session.subject_id, "me")
+            assert column(pair.a, Erasure.scrubbed) == [False]
+        pair.a.finish_erasures()
+    assert column(pair.a, Erasure.scrubbed) == [True]
+
+
+@pytest.mark.parametrize("finished", [True, False])
+def test_a_growing_file_goes_up_in_parts_and_an_abandoned_one_leaves_none(servers, pair, finished):
+    files, key = pair.a.files, capture_name(capture_id := "ab" * 16)
+    client, data = servers.storage.client, bytearray(random.Random(0).randbytes(11 << 20))
+
+    def uploads():
+        return client.list_multipart_uploads(Bucket=BUCKET).get("Uploads", [])
+
+    def parts():
+        return client.list_parts(Bucket=BUCKET, Key=key, UploadId=upload["UploadId"]).get("Parts")
+
+    with files.changing(capture_id):
+        files.draft(capture_id).write_bytes(data)
+        files.upload_early(capture_id)
+        (upload,) = until(uploads)
+        assert [part["PartNumber"] for part in until(parts)] == [2]
+        if finished:
+            data[0], data[6 << 20] = data[0] ^ 1, data[6 << 20] ^ 1  # the second has gone already
+            files.draft(capture_id).write_bytes(data)
+            files.publish(capture_id)
+            assert files.path(capture_id).read_bytes() == data
+    pair.b.files.recover()
+    assert not uploads() and not pair.held()
+
+
 def test_a_capture_of_someone_erased_meanwhile_is_refused_and_removed(pair):
     session = tiny.person(pair.a, "S001")
     with (
@@ -249,17 +295,15 @@ def test_a_capture_of_someone_erased_meanwhile_is_refused_and_removed(pair):
 
 def test_kiosk_frames_stay_as_long_as_the_station_that_took_them_said(pair):
     now = datetime.now(UTC)
-    kept, _ = (
-        tiny.capture(pair.a, kiosk=True, kiosk_frames_until=now + timedelta(hours=hours))
-        for hours in (1, 0)
-    )
+    kept, _ = (test_retention.kiosk_capture(pair.a, now, hours) for hours in (1, 0))
     with retention.enforced(pair.b, 0):
-        until(lambda: pair.held() == names(kept))
+        until(lambda: pair.held() == [capture_name(kept)])
     assert sum(map(bool, column(pair.a, Capture.sha256))) == 1
 
 
 def test_a_start_fails_only_the_station_s_own_jobs(pair):
-    row = replay.begin(pair.a, None, "export", 1)
+    with pair.a.writing() as db:
+        db.add(row := Replay(station=pair.a.station))
     Jobs(pair.b, bool).close()
     assert pair.a.get(Replay, row.id).state == "running"
     with Store(pair.a.root) as again:
@@ -267,18 +311,20 @@ def test_a_start_fails_only_the_station_s_own_jobs(pair):
     assert pair.a.get(Replay, row.id).state == "failed"
 
 
-def test_a_job_that_an_outage_ended_does_not_stay_running(pair):
+def test_a_job_that_an_outage_ended_does_not_stay_running(pair, caplog):
     def work(_):
         raise Unavailable("database", "refused")
 
-    jobs, row = Jobs(pair.a, bool), replay.begin(pair.a, None, "export", 1)
-    jobs.start(row, work)
+    jobs = Jobs(pair.a, bool)
+    row = jobs.start(Replay(), work)
     until(lambda: pair.b.get(Replay, row.id).state == "failed")
     jobs.close()
+    assert f"the replay job {row.id} failed: the database server" in caplog.text
 
 
 def test_verify_names_what_is_damaged_missing_or_stray(servers, pair):
     _, damaged, missing = (capture_name(tiny.capture(pair.a).id) for _ in range(3))
+    backup = export(pair.a)
     for key in damaged, "captures/stray":
         servers.storage.put(key, b"rot")
     servers.storage.client.delete_object(Bucket=BUCKET, Key=missing)
@@ -287,6 +333,8 @@ def test_verify_names_what_is_damaged_missing_or_stray(servers, pair):
         missing: "cannot be read: it is not in the bucket",
         "captures/stray": "belongs to no capture",
     }
+    assert take(pair.b, backup).repaired == 2
+    assert list(verify(pair.a).problems) == ["captures/stray"]
 
 
 def test_an_example_travels_without_credentials_and_an_outage_is_no_damage(servers, pair):
@@ -326,6 +374,27 @@ def test_a_bad_configuration_names_its_cause_and_no_password(servers, tmp_path, 
     with pytest.raises((ValueError, Unavailable), match=cause) as refused:
         Store(tmp_path)
     assert "hunter2" not in str(refused.value) and PASSWORD not in str(refused.value)
+
+
+def test_a_bucket_off_this_computer_needs_tls():
+    settings = {"database": "x", "bucket": "lab", "access_key": "x", "secret_key": "x"}
+    for endpoint in "https://s3.example.org", "http://[::1]:9000", "http://localhost":
+        Servers.checked(settings | {"endpoint": endpoint}, "store.toml")
+    for endpoint in (
+        "http://s3.example.org",
+        "http://192.0.2.1:9000",
+        "http://127.0.0.1.example.org",
+    ):
+        with pytest.raises(ValueError, match="in the clear"):
+            Servers.checked(settings | {"endpoint": endpoint}, "store.toml")
+
+
+def test_an_empty_database_beside_a_bucket_of_captures_is_refused(servers, pair, tmp_path):
+    tiny.capture(pair.a)
+    servers.database.sql("CREATE SCHEMA fresh")
+    servers.join(tmp_path / "c", "fresh")
+    with pytest.raises(ValueError, match="beside 1 capture file"):
+        Store(tmp_path / "c")
 
 
 def test_a_configuration_that_others_can_read_or_that_hides_a_store_is_refused(servers, tmp_path):

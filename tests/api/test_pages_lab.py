@@ -61,4 +61,4 @@ def test_an_admin_exports_imports_and_reads_receipts(module_service, need, tmp_p
         dialog.get_by_label("Export").select_option("north")
         dialog.get_by_label("Prefix").fill("N-")
         press(dialog, "Import")
-        expect(imports).to_contain_text("4 captures")
+        expect(imports).to_contain_text("captures: 4")
