@@ -36,7 +36,7 @@ def captures(folder: Path) -> None:
 def large_store(lab: Lab, scratch: Path) -> None:
     name = lab.new_store(scratch / "full")
     lab.new_store(scratch / "empty")
-    store.fill(scratch / "full")
+    store.fill(scratch / "full", 250_000)
     lab.database.sql("VACUUM ANALYZE", name)  # as autovacuum would have, over the months
     store.measure(scratch / "full", scratch / "empty")
 

@@ -1,6 +1,7 @@
-"""A store of 250,000 captures through HTTP, beside an empty one. Rows only, with no files."""
+"""A store of 2.5 million captures, or of the number given, through HTTP. It has no files."""
 
 import random
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -17,7 +18,8 @@ from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture, CaptureSession, Change, Pai, Score, Subject
 from tests.serving import Served
 
-CAPTURES = 250_000
+CAPTURES = 2_500_000
+BATCH = 20_000
 PER_SESSION = 24
 SUBJECTS = 5000
 PAIS = 4000
@@ -29,13 +31,13 @@ def key(kind: str, number: int) -> str:
     return f"{random.Random(f'{kind}{number}').getrandbits(128):032x}"
 
 
-def fill(folder: Path) -> None:
+def fill(folder: Path, count: int, site: str = "") -> None:
     """Only the oldest capture has the rare values, so that a page must look at all the others."""
-    chance = random.Random(0)
+    chance = random.Random(site)
     subjects = [
         {
-            "id": key("subject", n),
-            "code": f"S{n:05}",
+            "id": key(f"{site}subject", n),
+            "code": f"{site}S{n:05}",
             "consent_form": "v1",
             "consent_given_on": date(2024, 1, 1),
         }
@@ -43,12 +45,21 @@ def fill(folder: Path) -> None:
     ]
     species = chance.choices(list(CATALOGUE), [s.samples for s in CATALOGUE.values()], k=PAIS)
     pais = [
-        {"id": key("pai", n), "code": f"P{n:05}", "species": name, "donor_id": subjects[n]["id"]}
+        {
+            "id": key(f"{site}pai", n),
+            "code": f"{site}P{n:05}",
+            "species": name,
+            "donor_id": subjects[n]["id"],
+        }
         for n, name in enumerate(species)
     ]
     sessions = [
-        {"id": key("session", n), "subject_id": subjects[n % SUBJECTS]["id"], "site": "AB"[n % 2]}
-        for n in range(CAPTURES // PER_SESSION + 1)
+        {
+            "id": key(f"{site}session", n),
+            "subject_id": subjects[n % SUBJECTS]["id"],
+            "site": "AB"[n % 2],
+        }
+        for n in range(count // PER_SESSION + 1)
     ]
 
     def capture(number: int) -> dict[str, Any]:
@@ -62,8 +73,7 @@ def fill(folder: Path) -> None:
             "simulated": False,
             "sequence": "default",
             "channels": {"visible": 1, "nir_940": 1, "swir_1200": 1, "laser_1310": 100},
-            "sha256": f"{chance.getrandbits(256):064x}",
-            "size_bytes": 17_000_000,
+            "size_bytes": 0,
             "session_id": session["id"],
             "subject_id": session["subject_id"],
             "site": session["site"],
@@ -80,29 +90,32 @@ def fill(folder: Path) -> None:
             "total_s": 1.2,
         }
 
-    captures = [capture(number) for number in range(CAPTURES)]
-    captures[0] |= {"site": "C", "finger": 10, "condition": "inked", "species": "rare/one"}
-    captures[0] |= {"origin": "imported", "quality": ["blurred"], "kiosk": True, "excluded": True}
-    captures[0] |= {"label": "attack", "decision": "bona_fide"}
+    rare = {"site": "C", "finger": 10, "condition": "inked", "species": "rare/one"}
+    rare |= {"origin": "imported", "quality": ["blurred"], "kiosk": True, "excluded": True}
+    rare |= {"label": "attack", "decision": "bona_fide"}
     score = {"version": "v", "model": "skin", "score": 1, "threshold": 0, "deciding": True}
     change = {"who": "operator", "field": "finger", "before": "1", "after": "2"}
-    tables = {
-        Subject: subjects,
-        Pai: pais,
-        CaptureSession: sessions,
-        Capture: captures,
-        Score: [score | {"capture_id": row["id"]} for row in captures],
-        Change: [change | {"capture_id": row["id"]} for row in captures[::20]],
-    }
-    with Store(folder, create=True) as store, store.writing() as db:
-        if store.engine.name == "sqlite":
-            db.connection().exec_driver_sql("PRAGMA cache_size=-500000")
-        for table, rows in tables.items():
-            db.connection().execute(insert(table), rows)
+
+    def add(tables: dict[Any, list[dict[str, Any]]]) -> None:
+        with store.writing() as db:
+            if store.engine.name == "sqlite":
+                db.connection().exec_driver_sql("PRAGMA cache_size=-500000")
+            for table, rows in tables.items():
+                db.connection().execute(insert(table), rows)
+
+    with Store(folder, create=True) as store:
+        add({Subject: subjects, Pai: pais, CaptureSession: sessions})
+        for start in range(0, count, BATCH):
+            rows = [capture(number) for number in range(start, min(start + BATCH, count))]
+            rows[0] |= {} if start else rare
+            scores = [score | {"capture_id": row["id"]} for row in rows]
+            changes = [change | {"capture_id": row["id"]} for row in rows[::20]]
+            add({Capture: rows, Score: scores, Change: changes})
 
 
 def filters() -> Iterator[str]:
     values = {
+        "id": ["abcd"],
         "subject_id": [key("subject", 0)],
         "session_id": [key("session", 0)],
         "pai_id": [key("pai", 0)],
@@ -116,6 +129,7 @@ def filters() -> Iterator[str]:
         "contradicts": [False, True],
         "quality": ["good", "bad", "blurred"],
         "excluded": [False, True],
+        "reviewed": [False, True],
         "kiosk": [False, True],
         "origin": ["hardware", "imported", "replay"],
         "since": ["2024-01-01", "2030-01-01"],
@@ -126,6 +140,8 @@ def filters() -> Iterator[str]:
     yield "label=bona_fide&site=A&finger=2&quality=good&excluded=false"
     yield "label=bona_fide&site=A&excluded=false&since=2024-01-01&condition=inked"
     yield "label=attack&group=rare&contradicts=true"
+    yield "label=bona_fide&decision=attack"
+    yield "label=attack&since=2024-02-01&until=2024-03-01"
     yield "label=bona_fide&after=1000"
 
 
@@ -183,5 +199,5 @@ def measure(full: Path, empty: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        fill(Path(scratch, "full"))
+        fill(Path(scratch, "full"), int(sys.argv[1]) if sys.argv[1:] else CAPTURES)
         measure(Path(scratch, "full"), Path(scratch, "empty"))

@@ -51,10 +51,6 @@ def table_name(table: type[Row]) -> str:
     return f"tables/{table.__tablename__}.jsonl"
 
 
-def columns(table: type[Row]) -> list[Any]:  # until its caller has moved
-    return [getattr(table, n) for n, f in TABLES[table].model_fields.items() if f.is_required()]
-
-
 def copy(source: StoredFile, target: Path) -> int:
     """Gives the CRC-32 of what was written, which is private and not yet synced."""
     with open(target, "wb", opener=private) as file:

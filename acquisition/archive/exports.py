@@ -36,6 +36,7 @@ from acquisition.storage.tables import (
 )
 from pad.modelfile import ModelFile, mark
 from swirbox.errors import Conflict, NotFound, Refusal
+from swirbox.origin import Origin
 from swirbox.progress import Track
 
 BLOCK_BYTES = 1 << 20
@@ -60,7 +61,7 @@ def preview(store: Store, selection: Selection) -> Contents:
 
 
 def begin(store: Store, contents: Contents, folder: Path, who: str, named: bool = True) -> Export:
-    """Its row. Unless the folder is `named` already, the export gets one within it."""
+    """Its job. Unless the folder is `named` already, the export gets one within it."""
     export_id = uuid.uuid4().hex
     folder = folder.resolve() if named else folder.resolve() / export_id
     if folder.is_relative_to(store.root.resolve()):
@@ -75,12 +76,9 @@ def begin(store: Store, contents: Contents, folder: Path, who: str, named: bool 
     if free < contents.size_bytes:
         needed = f"{contents.size_bytes / 1e6:.0f} MB, and {folder} has {free / 1e6:.0f} MB"
         raise Refusal("no_room", f"the export needs {needed} free")
-    row = Export(id=export_id, path=str(folder), who=who, station=store.station)
-    row.total, row.backup = contents.captures, contents.backup
-    store.make_room()
-    with store.writing() as db:
-        db.add(row)
-    return row
+    return Export(
+        id=export_id, path=str(folder), who=who, total=contents.captures, backup=contents.backup
+    )
 
 
 def write(store: Store, row: Export, selection: Selection, track: Track) -> LeftOut:
@@ -187,7 +185,7 @@ def _fill(store: Store, row: Export, selection: Selection, track: Track) -> Mani
         ):
             steps = track(range(contents.captures), "Exporting")
             for _, (capture, whole) in zip(steps, copied, strict=True):
-                origin = "simulated" if capture["simulated"] else capture["origin"]
+                origin: Origin = "simulated" if capture["simulated"] else capture["origin"]
                 manifest.origins = sorted({*manifest.origins, origin})
                 if not whole:
                     manifest.damaged.append(capture["id"])

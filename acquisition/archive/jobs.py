@@ -8,12 +8,11 @@ from contextlib import suppress
 from typing import Any, Literal, TypeVar, get_args
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import func, inspect, select, update
+from sqlalchemy import func, select, update
 
 from acquisition.storage.outages import PROBE_EVERY_S, Unavailable
 from acquisition.storage.store import Store
-from acquisition.storage.tables import Job as _Job
-from acquisition.storage.tables import Rescoring
+from acquisition.storage.tables import Job
 from devices.errors import DeviceError
 from swirbox.errors import Conflict, DiskFull, Refusal
 from swirbox.progress import Track
@@ -32,7 +31,20 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
-def run(store: Store, job: _Job, work: Callable[[Track], T], track: Track) -> T:
+def run(store: Store, job: Job, work: Callable[[Track], T], track: Track) -> T:
+    """Here and now, as the command line does."""
+    _add(store, job)
+    return _recorded(store, job, work, track)
+
+
+def _add(store: Store, job: Job) -> None:
+    job.station = store.station
+    store.make_room()
+    with store.writing() as db:
+        db.add(job)
+
+
+def _recorded(store: Store, job: Job, work: Callable[[Track], T], track: Track) -> T:
     """Keep its progress and outcome in its row. `work` is stopped by an exception from `Track`."""
 
     def saving(items: Sequence[Any], label: str) -> Iterator[Any]:
@@ -57,13 +69,13 @@ def run(store: Store, job: _Job, work: Callable[[Track], T], track: Track) -> T:
     return result
 
 
-def _save(store: Store, job: _Job) -> str | None:
+def _save(store: Store, job: Job) -> str | None:
     """Gives why it has been asked to stop, if it has."""
     names = "state", "stage", "done", "total", "error", "code", "result"
-    saved = update(_Job).filter_by(id=job.id).values({name: getattr(job, name) for name in names})
+    saved = update(Job).filter_by(id=job.id).values({name: getattr(job, name) for name in names})
     store.make_room()
     with store.writing(background=True) as db:
-        return db.scalar(saved.returning(_Job.stop))
+        return db.scalar(saved.returning(Job.stop))
 
 
 class Jobs:
@@ -74,41 +86,35 @@ class Jobs:
         self._capturing = capturing
         self._closing = False
         self._lanes = {kind: ThreadPoolExecutor(1, kind) for kind in get_args(Kind)}
-        self._running = _Job.state == "running", _Job.station == store.station
+        self._running = Job.state == "running", Job.station == store.station
         with store.writing() as db:
-            db.execute(update(_Job).where(*self._running).values(state="failed", error=INTERRUPTED))
+            db.execute(update(Job).where(*self._running).values(state="failed", error=INTERRUPTED))
 
-    def require_room(self) -> None:
+    def start(self, job: Job, work: Callable[[Track], Any]) -> Job:
         with self._store.reading() as db:
             if (db.scalar(select(func.count()).where(*self._running)) or 0) >= MAX_RUNNING:
                 raise Conflict("busy", f"{MAX_RUNNING} jobs are waiting already")
-
-    def start(self, job: _Job, work: Callable[[Track], Any]) -> _Job:
-        if inspect(job).transient:
-            self.require_room()
-            job.station = self._store.station
-            with self._store.writing() as db:
-                db.add(job)
+        _add(self._store, job)
         self._lanes[job.kind].submit(self._run, job, work)
         return job
 
-    def latest(self, kinds: Sequence[Kind], limit: int) -> Sequence[_Job]:
-        query = select(_Job).where(_Job.kind.in_(kinds)).order_by(_Job.created_at.desc())
+    def latest(self, kinds: Sequence[Kind], limit: int) -> Sequence[Job]:
+        query = select(Job).where(Job.kind.in_(kinds)).order_by(Job.created_at.desc())
         with self._store.reading() as db:
             return db.scalars(query.limit(limit)).all()
 
     def cancel(self, job_id: str) -> None:
         with self._store.writing() as db:
-            db.execute(update(_Job).filter_by(id=job_id).values(stop="cancelled"))
+            db.execute(update(Job).filter_by(id=job_id).values(stop="cancelled"))
 
     def close(self) -> None:
         self._closing = True
         for lane in self._lanes.values():
             lane.shutdown()
 
-    def _run(self, job: _Job, work: Callable[[Track], Any]) -> None:
+    def _run(self, job: Job, work: Callable[[Track], Any]) -> None:
         try:
-            run(self._store, job, work, self._giving_way)
+            _recorded(self._store, job, work, self._giving_way)
         except Exception as error:
             # A refusal's own words may hold a subject's code, which the log must not.
             cause = error.code if isinstance(error, Refusal) else error
@@ -131,7 +137,3 @@ class Jobs:
             if self._closing:
                 raise Conflict("cancelled", INTERRUPTED)
             yield item
-
-
-def Job(kind: str, total: int = 0, id: str | None = None) -> Any:  # until its callers have moved
-    return id or Rescoring()

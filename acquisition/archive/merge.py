@@ -76,6 +76,8 @@ class Merge:
         self._store = store
         self._export = export
         self._prefix = prefix
+        self._wanted: dict[str, Record] = {}
+        self._held: dict[str, Record] = {}
         self._trails: dict[str, list[str]] = defaultdict(list)  # each record's changes, in order
         codes: dict[Any, list[tuple[datetime, str, str]]] = {Subject: [], Pai: []}
         order = []
@@ -122,8 +124,6 @@ class Merge:
         self._forked: set[str] = set()
         self._dropped: set[str] = set()
         self._clashes: list[str] = []
-        self._wanted: dict[str, Record] = {}
-        self._held: dict[str, Record] = {}
         with self._store.reading() as db:
             self._erased = Erased(db)
 
@@ -221,7 +221,7 @@ class Merge:
             query = select(table.code_key).where(table.code_key.in_(list(map(code_key, codes))))
             return set(db.scalars(query))
 
-        codes = [self._twins.get(row["id"], row["code"]) for row in new]
+        codes = [self._twins.get(row["id"]) or row["code"] for row in new]
         clashing = taken(codes)
         for row, code in zip(new, codes, strict=True):
             if code_key(code) in clashing:

@@ -73,7 +73,7 @@ def _booted_at() -> datetime:
 
 
 def _shift(store: Store, which: Any, by: Callable[[datetime], timedelta]) -> None:
-    times = Capture.number, SINCE, Capture.kiosk_frames_until
+    times: Any = Capture.number, SINCE, Capture.kiosk_frames_until
     with store.reading() as db:
         rows = db.execute(select(*times).where(which)).all()
     for start in range(0, len(rows), BATCH):

@@ -103,7 +103,7 @@ class Scope:
         )
         person, species = ~withheld, true()
         session: ColumnElement[bool] = CaptureSession.subject_id.in_(of(Subject.id, person))
-        pai = Pai.donor_id.is_(None) | Pai.donor_id.in_(of(Subject.id, person))
+        pai: ColumnElement[bool] = Pai.donor_id.is_(None) | Pai.donor_id.in_(of(Subject.id, person))
         if not self.backup:
             session = CaptureSession.id.in_(of(Capture.session_id, chosen))
         step = SessionStep.session_id.in_(of(CaptureSession.id, session)) & (

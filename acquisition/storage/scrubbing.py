@@ -45,7 +45,7 @@ def scrub(path: Path, patience_s: float) -> None:
             with writer:
                 writer.execute("BEGIN IMMEDIATE")
                 # Then nobody writes to the file: a checkpoint has nothing to copy.
-                if not any(journal_is_in_the_file() or time.sleep(0.001) for _ in range(5)):
+                if not journal_is_in_the_file():
                     return False
                 _zero_gaps(file.fileno(), first, page_bytes)
                 writer.execute("PRAGMA user_version = 0")  # any commit empties the others' caches

@@ -122,7 +122,8 @@ def replay(
 
     with store_of(config, data_dir) as store, closing(Player(pace == "flat_out")) as player:
         if Path(source).is_dir():
-            parts = [replay.exported(store, Path(source), each) for each in sessions or [None]]
+            chosen: list[Any] = sessions or [None]
+            parts = [replay.exported(store, Path(source), each) for each in chosen]
             originals = [original for part in parts for original in part]
         else:
             originals = replay.stored(store, source)

@@ -67,14 +67,12 @@ def start_export(
     service: TheService, caller: Operator, response: Response, which: Selection | None = None
 ) -> ExportView:
     """The captures that match and may be shared; with no body, the whole store as a backup."""
-    service.jobs.require_room()
     store, which = service.store, which or Selection()
     contents = exports.preview(store, which)
     row = exports.begin(store, contents, service.settings.exports, caller.who, named=False)
-    view = _view(service, row)
     service.jobs.start(row, partial(exports.write, store, row, which))
     response.headers["Location"] = f"/exports/{row.id}"
-    return view
+    return _view(service, row)
 
 
 @router.get("/exports", dependencies=[OPERATOR])

@@ -61,8 +61,8 @@ def _add(table: str, name: str, kind: Any, default: Any = None) -> None:
     op.add_column(table, sa.Column(name, kind, nullable=default is None, server_default=default))
 
 
-def _sql(statement: str, **values: object) -> sa.CursorResult[Any]:
-    typed = (sa.bindparam(name, value) for name, value in values.items())
+def _sql(statement: str, **values: object) -> Any:
+    typed: Any = (sa.bindparam(name, value) for name, value in values.items())
     return op.get_bind().execute(sa.text(statement).bindparams(*typed))
 
 

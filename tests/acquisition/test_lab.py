@@ -28,7 +28,14 @@ from acquisition.storage.outages import Unavailable
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture, Erasure, LooseFile, Replay
 from swirbox.errors import Conflict, NotFound, OutOfReach
-from tests.acquisition import test_exports, test_lists, test_retention, test_tables, tiny
+from tests.acquisition import (
+    test_exports,
+    test_finding,
+    test_lists,
+    test_retention,
+    test_tables,
+    tiny,
+)
 from tests.acquisition.test_exports import export, lab, south, take  # noqa: F401
 from tests.servers import ACCESS_KEY, BUCKET, PASSWORD, SECRET_KEY, Postgres, servers  # noqa: F401
 from tests.serving import until
@@ -79,11 +86,12 @@ def test_the_tables_are_as_on_sqlite(servers, tmp_path, test):
 @pytest.mark.parametrize(
     "test",
     [
+        test_finding.test_pages_and_counts_agree_with_a_plain_query,
         test_lists.test_one_bad_row_stops_all_and_each_is_named,
         test_lists.test_instruments_name_a_known_species_and_a_donor_who_consented,
     ],
 )
-def test_lists_are_as_on_sqlite(pair, test):
+def test_lists_and_pages_are_as_on_sqlite(pair, test):
     test(pair.a)
 
 
