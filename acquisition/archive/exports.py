@@ -15,14 +15,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
-from sqlalchemy import func, select, tuple_
+from sqlalchemy import func, or_, select, tuple_
 from sqlalchemy.orm import Session
 
 from acquisition.archive import exportfolder
 from acquisition.archive.exportfolder import MANIFEST, SUMS, private, table_name
 from acquisition.archive.exportformat import TABLES, Manifest, columns
 from acquisition.archive.marks import Erased, pack_numbers
-from acquisition.archive.selection import Contents, Scope, Selection
+from acquisition.archive.selection import Contents, Scope, Selection, reasons_to_withhold
 from acquisition.archive.verify import model_problem
 from acquisition.storage.files import capture_name, sha256, sync
 from acquisition.storage.store import Store, row_of
@@ -138,6 +138,15 @@ def delete(store: Store, export_id: str, within: Path) -> None:
         db.get_one(Export, export_id).deleted_at = datetime.now(UTC)
 
 
+def require_consent(store: Store, export_id: str) -> None:
+    """Consent may have ended since it was written."""
+    with store.reading() as db:
+        row = row_of(db, Export, export_id)
+        ended = select(Subject.id).where(or_(*reasons_to_withhold(db, row.backup).values()))
+        if any(mark(subject_id) in (row.subjects or b"") for subject_id in db.scalars(ended)):
+            raise Conflict("no_consent", "someone's consent no longer covers this: export again")
+
+
 def archive(folder: Path) -> Iterator[bytes]:
     """The folder as a tar stream. The checksums come last, so a part never passes for the whole."""
     with (folder / SUMS).open() as sums:
@@ -211,10 +220,11 @@ def _record(store: Store, seen: Session, row: Export, scope: Scope) -> bool:
     numbers = seen.scalars(scope.query(Capture, Capture.number).execution_options(yield_per=1000))
     captures = pack_numbers(numbers)
     subjects = b"".join(map(mark, seen.scalars(scope.query(Subject, Subject.id))))
+    receipts = select(func.count(Erasure.id))
     with store.writing(background=True) as db:
         stored = db.get_one(Export, row.id)
         stored.captures, stored.subjects = captures, subjects
-        return db.scalar(select(func.count(Erasure.id))) == scope.erased.receipts
+        return db.scalar(receipts) == seen.scalar(receipts)
 
 
 def _write_tables(db: Session, folder: Path, scope: Scope, track: Track) -> None:

@@ -26,7 +26,6 @@ class Erased:
 
     def __init__(self, db: Session) -> None:
         rows = db.scalars(select(Erasure)).all()
-        self.receipts = len(rows)
         self._subjects = {row.subject_sha256 for row in rows}
         self._captures = {each for row in rows for each in row.capture_marks}
         # A receipt of format 1 has no marks of captures.

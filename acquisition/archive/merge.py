@@ -142,10 +142,14 @@ class Merge:
             for row in rows if table in (Subject, Change) else ():
                 self._drop_identifying(row)
             new = [row for row in rows if _key(table, row) not in here]
+            if table is Capture:
+                _follow_sessions(db, rows)
             if table in CORRECTED:
                 self._correct(db, table, [row for row in rows if row["id"] in here])
             if table in self._keys:
                 self._give_codes(db, table, new)
+            elif table is CaptureSession and self._writing:
+                self._move_sessions(db, rows)
             elif table is Capture:
                 self._adopt_captures(db, rows, new)
             elif table is Change:
@@ -210,8 +214,6 @@ class Merge:
             if theirs - ours and ours - theirs:
                 self._forked.add(row["id"])
             elif theirs > ours and self._writing:
-                if table is Capture:
-                    _follow_session(db, row)
                 values = {name: row[name] for name in CORRECTED[table]}
                 db.execute(update(table.__table__).filter_by(id=row["id"]).values(values))
                 self._report.corrected += 1
@@ -240,6 +242,19 @@ class Merge:
                 "Import with a prefix for those, or change them here.",
             )
 
+    def _move_sessions(self, db: Session, rows: list[Record]) -> None:
+        """To the subject that the export says, unless it has missed a move that was made here."""
+        ours = _pairs(db, CaptureSession.id, CaptureSession.subject_id, [r["id"] for r in rows])
+        for session_id, subject_id in map(itemgetter("id", "subject_id"), rows):
+            if ours.get(session_id, subject_id) == subject_id:
+                continue
+            moves = select(Change.capture_id, Change.id).filter_by(field="subject_id").join(Capture)
+            moves = moves.filter_by(session_id=session_id)
+            if all(move in self._trails.get(key or "", ()) for key, move in db.execute(moves)):
+                db.get_one(CaptureSession, session_id).subject_id = subject_id
+                captures = update(Capture).filter_by(session_id=session_id)
+                db.execute(captures.values(subject_id=subject_id))
+
     def _adopt_captures(self, db: Session, rows: list[Record], new: list[Record]) -> None:
         ids = [row["id"] for row in rows]
         ours = _pairs(db, Capture.id, Capture.sha256, ids)
@@ -253,10 +268,8 @@ class Merge:
                     file = {name: row[name] for name in FILE}
                     db.execute(update(Capture).filter_by(id=row["id"]).values(file))
                     self._report.repaired += 1
-        sessions = {row["session_id"] for row in new}
-        subjects = _pairs(db, CaptureSession.id, CaptureSession.subject_id, sessions)
-        for row in new:  # its session may have been moved to another subject here
-            row |= {"origin": "imported", "subject_id": subjects.get(row["session_id"])}
+        for row in new:
+            row["origin"] = "imported"
 
     def _insert(self, db: Session, table: Any, new: list[Record]) -> None:
         former = {row["id"]: row.pop("former_code") for row in new if "former_code" in row}
@@ -314,15 +327,12 @@ def _pairs(db: Session, key: Any, value: Any, keys: Collection[Any]) -> dict[Any
     return {row[0]: row[1] for row in db.execute(select(key, value).where(key.in_(keys)))}
 
 
-def _follow_session(db: Session, row: Record) -> None:
-    """A session's captures all have its subject. A new subject in the same session moves it."""
-    ours = db.execute(select(Capture.session_id, Capture.subject_id).filter_by(id=row["id"])).one()
-    session = db.get(CaptureSession, row["session_id"] or "")
-    if session and session.id == ours.session_id and row["subject_id"] != ours.subject_id:
-        session.subject_id = row["subject_id"] or session.subject_id
-        moved = update(Capture).filter_by(session_id=session.id)
-        db.execute(moved.values(subject_id=session.subject_id))
-    row["subject_id"] = session and session.subject_id
+def _follow_sessions(db: Session, captures: list[Record]) -> None:
+    """A capture's subject is its session's, and that may have been moved here."""
+    sessions = {row["session_id"] for row in captures}
+    subjects = _pairs(db, CaptureSession.id, CaptureSession.subject_id, sessions)
+    for row in captures:
+        row["subject_id"] = subjects.get(row["session_id"])
 
 
 def _twins(codes: list[tuple[datetime, str, str]]) -> dict[str, str]:

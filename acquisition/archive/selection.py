@@ -47,6 +47,16 @@ class Contents(BaseModel):
     withheld: dict[str, int] = Field(description="The captures that match and stay, by reason.")
 
 
+def reasons_to_withhold(db: Session, backup: bool) -> dict[str, ColumnElement[bool]]:
+    """Each is a test of a subject."""
+    reasons = {"consent_expired": subjects.consent_expired()}
+    if not backup:
+        elsewhere = list(filter(Erased(db).subject, db.scalars(select(Subject.id))))
+        reasons["not_to_be_shared"] = subjects.sharing_refused()
+        reasons["erased_elsewhere"] = Subject.id.in_(elsewhere)
+    return reasons
+
+
 class Scope:
     """The rows of each table that go out, as the session `db` sees them."""
 
@@ -54,16 +64,11 @@ class Scope:
         for session_id in selection.sessions:
             row_of(db, CaptureSession, session_id)
         self.backup = not selection.given
-        self.erased = Erased(db)
         self._db = db
         self._matching = selection.query(Capture.id).where(Capture.origin != "replay")
         if selection.sessions:
             self._matching = self._matching.where(Capture.session_id.in_(selection.sessions))
-        self._reasons = {"consent_expired": subjects.consent_expired()}
-        if not self.backup:
-            elsewhere = list(filter(self.erased.subject, db.scalars(select(Subject.id))))
-            self._reasons["not_to_be_shared"] = subjects.sharing_refused()
-            self._reasons["erased_elsewhere"] = Subject.id.in_(elsewhere)
+        self._reasons = reasons_to_withhold(db, self.backup)
         self._tests = self._tests_by_table()
 
     def query(self, table: type[Row], *columns: Any) -> Select[Any]:

@@ -98,6 +98,7 @@ def download_export(service: TheService, export_id: Text) -> StreamingResponse:
         raise Conflict("holds_erased", "something in this export has been erased: export again")
     if not view.available:
         raise Conflict("not_available", "this export is not whole, or is not in export_dir")
+    exports.require_consent(service.store, export_id)
     return StreamingResponse(
         exports.archive(service.settings.exports / view.id),
         media_type=TAR,

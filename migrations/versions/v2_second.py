@@ -1,6 +1,7 @@
 """Consent terms, one key for each code, counters in place of the clock, and one table of jobs."""
 
 import hashlib
+import logging
 import zlib
 from datetime import UTC, datetime
 from typing import Any
@@ -30,6 +31,8 @@ FACETS = {
 }
 OPTIONAL = "label", "species", "finger", "condition", "site"
 PROGRESS = "created_at", "station", "state", "total", "done", "error"
+
+log = logging.getLogger("swirbox.migration")
 
 
 def upgrade() -> None:
@@ -79,6 +82,7 @@ def _key_codes(table: str, reference: str) -> None:
     taken, seen, keyed = {code_key(code) for _, code in rows}, set(), []
     for row_id, code in rows:
         if code_key(before := code) in seen:
+            log.warning("%s: the code of %s read as another's, and has got a number", table, row_id)
             taken.add(code_key(code := free_code(before, taken)))
             _sql(
                 f"""INSERT INTO changes

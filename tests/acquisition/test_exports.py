@@ -26,7 +26,7 @@ from acquisition.storage.tables import Capture, Export, Subject
 from pad.data.audit import audit
 from pad.detector import Detector
 from pad.modelfile import marks
-from simulators import SIMULATED_SKIN
+from simulators import DEFAULT_MODEL
 from swirbox.errors import Conflict, Refusal
 from swirbox.progress import untracked
 from tests.acquisition import tiny
@@ -87,7 +87,7 @@ def test_a_backup_restores_everything(lab, tmp_path, need):
     tiny.instrument(lab.store, "P002")
     sessions.skip(lab.store, lab.ann.id, None)
     correct(lab.store, lab.shots[0].id, Correction(finger=3, excluded=True, reason="slip"), "eve")
-    model = Models(lab.store).install(SIMULATED_SKIN.read_bytes())
+    model = Models(lab.store).install(DEFAULT_MODEL.read_bytes())
     swirbox("export", tmp_path / "backup", "--data-dir", lab.store.root)
     subprocess.run(
         ["sha256sum", "--quiet", "-c", "SHA256SUMS"], cwd=tmp_path / "backup", check=True
@@ -203,8 +203,12 @@ def test_an_erasure_names_the_exports_that_hold_a_subject_with_no_capture(lab):
     ],
 )
 def test_exports_keep_to_the_terms_of_consent(lab, south, terms, reason, in_backup):
+    earlier = ExportFolder(export(lab.store, "earlier", share=True)).manifest.id
+    exports.require_consent(lab.store, earlier)
     with lab.store.writing() as db:
         db.execute(update(Subject).filter_by(id=lab.ann.subject_id).values(terms))
+    with pytest.raises(Conflict, match="no longer covers"):
+        exports.require_consent(lab.store, earlier)
     said = exports.preview(lab.store, Selection(finger=2))
     assert (said.captures, said.subjects, said.pais, said.withheld) == (1, 1, 0, {reason: 2})
     assert said.size_bytes == lab.shots[1].size_bytes
@@ -255,8 +259,18 @@ def test_an_import_in_many_batches_follows_an_erasure_and_a_late_cancel(lab, sou
     assert contents(south)["files"] == [f"{lab.shots[1].id}.h5"] and not verify(south).problems
 
 
+def test_a_session_that_was_moved_to_another_subject_moves_at_the_other_site_too(lab, south):
+    take(south, old := export(lab.store, "old"))
+    right = tiny.person(lab.store, "S003").subject_id
+    sessions.move(lab.store, lab.bob.id, sessions.Move(subject_id=right), "me")
+    assert take(south, export(lab.store, "new")).corrected == 2
+    take(south, old)
+    assert erasure.erase(south, lab.bob.subject_id, "me").report["captures"] == 0
+    assert erasure.erase(south, right, "me").report["captures"] == 2
+
+
 def test_a_good_backup_repairs_captures_and_models(lab):
-    model = Models(lab.store, load=False).install(SIMULATED_SKIN.read_bytes())
+    model = Models(lab.store, load=False).install(DEFAULT_MODEL.read_bytes())
     good, path = export(lab.store, "good"), lab.store.files.model(model.version)
     path.write_bytes(path.read_bytes()[:-99])
     flip(None, lab.store.files.path(lab.shots[0].id))
@@ -410,7 +424,7 @@ def test_a_presenter_is_tied_to_donors_only_while_a_split_stays_possible(lab):
 
 
 def test_a_model_knows_its_captures_again_after_a_restore(lab, south):
-    shipped = Detector.from_bytes(SIMULATED_SKIN.read_bytes())
+    shipped = Detector.from_bytes(DEFAULT_MODEL.read_bytes())
     seen = marks(audit(dataset.examples(lab.store.root)).examples)
     fitted = Detector(shipped.card, shipped.model.weights, seen)
     Models(lab.store).install(fitted.to_bytes())

@@ -12,7 +12,7 @@ import pytest
 from acquisition.archive.verify import verify
 from acquisition.storage.store import Store
 from pad.detector import Detector
-from simulators import SIMULATED_SKIN
+from simulators import DEFAULT_MODEL
 from tests.acquisition.tiny import CONSENT
 from tests.servers import ACCESS_KEY, PASSWORD, SECRET_KEY, servers  # noqa: F401
 from tests.serving import SWIRBOX, Served, until
@@ -76,7 +76,7 @@ def test_two_stations_collect_into_one_store_at_once(servers, lab):
 
 
 def test_a_model_chosen_at_one_station_decides_at_the_other(lab):
-    skin = Detector.from_bytes(SIMULATED_SKIN.read_bytes())
+    skin = Detector.from_bytes(DEFAULT_MODEL.read_bytes())
     strict = Detector(skin.card.model_copy(update={"threshold": 1e9}), skin.model.weights)
     assert lab.a.admin.post("/models", content=strict.to_bytes()).is_success
     assert lab.a.admin.put(f"/models/{strict.version}", json={"role": "deciding"}).is_success
