@@ -12,6 +12,7 @@ from devices.rig import Rig
 from devices.sequence import Plan, Slot
 
 CHECK_EVERY_S = 0.5
+RETRY_S = 0.05
 
 log = logging.getLogger(__name__)
 
@@ -58,13 +59,18 @@ class Box:
 
     def _supervise(self) -> None:
         while not self._closing.is_set():
-            with self._lock:
-                try:
-                    self._tend()
-                except* DeviceError as group:
-                    self._report([e for e in group.exceptions if isinstance(e, DeviceError)])
-                except* Exception as group:  # the supervisor must outlive whatever it meets
-                    self._report([DeviceError("box", "start_failed", str(group.exceptions[0]))])
+            # Queueing behind a run would put the check between a capture and its last look.
+            if not self._lock.acquire(blocking=bool(self.faults)):
+                self._closing.wait(RETRY_S)
+                continue
+            try:
+                self._tend()
+            except* DeviceError as group:
+                self._report([e for e in group.exceptions if isinstance(e, DeviceError)])
+            except* Exception as group:  # the supervisor must outlive whatever it meets
+                self._report([DeviceError("box", "start_failed", str(group.exceptions[0]))])
+            finally:
+                self._lock.release()
             self.tried.set()
             self._closing.wait(CHECK_EVERY_S)
         with self._lock:
