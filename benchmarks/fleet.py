@@ -13,7 +13,7 @@ import numpy as np
 from pad.detector import Detector
 from pad.sample import Example
 from pad.training import train
-from simulators import SIMULATED_SKIN as DEFAULT_MODEL
+from simulators import DEFAULT_MODEL
 from simulators.dataset import examples
 from swirbox.workers import Workers
 

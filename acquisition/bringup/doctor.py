@@ -217,7 +217,7 @@ class _CameraCheck:
         while True:
             time.sleep(min(1, STREAM_S))
             latest = self._take(part, []).raw(dark)[-1]
-            if fault := first.compare(latest, self._exposure_us, full_scale, full_scale):
+            if fault := first.in_dark(latest, self._exposure_us, full_scale, full_scale):
                 return "failed", f"after {time.monotonic() - began_s:.0f} s, {fault[1]}"
             if time.monotonic() > began_s + STREAM_S:
                 return "passed", f"none in {STREAM_S:.0f} s of streaming"

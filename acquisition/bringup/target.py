@@ -19,7 +19,7 @@ from acquisition.recording.calibration import (
     spread,
 )
 from acquisition.recording.dark import MARGIN, DarkPattern
-from acquisition.recording.drift import MIN_RIM, rim_signal
+from acquisition.recording.drift import MIN_RIM, read_rim
 from acquisition.recording.frames import LiveRecording
 from acquisition.recording.spectrum import THROUGH_NM
 from devices.camera import Pixels
@@ -230,10 +230,8 @@ class _View:
         }
 
     def _rim(self, lit: Pixels, darks: Pixels, slot: Region, on_us: int) -> Image | None:
-        cells = rim_signal(lit, darks, slot)
-        if cells is None or cells.max() < MIN_RIM * self._full_scale:
-            return None
-        return cells / np.float32(on_us)
+        rim = read_rim(lit, darks, slot, on_us)
+        return rim.cells if rim and rim.cells.max() * on_us > MIN_RIM * self._full_scale else None
 
     def _response(self, response: Image, darks: Pixels) -> NDArray[np.uint8]:
         flicker = np.maximum(darks.std(axis=0, dtype=np.float32), 0.5)

@@ -6,7 +6,7 @@ import numpy as np
 
 from acquisition.bringup.findings import Result
 from acquisition.capture.quality import ridge_contrast
-from acquisition.recording.drift import rim_signal
+from acquisition.recording.drift import read_rim
 from acquisition.recording.frames import Recording
 from acquisition.recording.spectrum import SKIN, THROUGH_NM, bands_of, finger_levels, skin
 from devices.profile import Profile
@@ -67,12 +67,12 @@ def _rim_levels(recording: Recording, names: list[str]) -> Image | None:
     roi, darks = infos[0].roi, recording.raw(dark_of(infos[0].camera))
     reach, first = round(MAX_SHIFT * roi.width), recording.raw(names[0])
     slots = [roi.model_copy(update={"y": roi.y + shift}) for shift in range(-reach, reach + 1)]
-    seen = {s: cells.min() for s in slots if (cells := rim_signal(first, darks, s)) is not None}
+    seen = {slot: rim.cells.min() for slot in slots if (rim := read_rim(first, darks, slot, 1))}
     if not seen or max(seen.values()) <= 0:
         return None
     slot = max(seen, key=seen.__getitem__)
-    cells_of_each = np.array([rim_signal(recording.raw(name), darks, slot) for name in names])
-    return cells_of_each.mean(axis=1) * [info.gain for info in infos]
+    rims = filter(None, (read_rim(recording.raw(name), darks, slot, 1) for name in names))
+    return np.array([rim.cells.mean() for rim in rims]) * [info.gain for info in infos]
 
 
 def _by_ridges(recording: Recording, profile: Profile) -> Result | None:

@@ -9,22 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from devices.camera import Pixels
-from pad.sample import Image
+from pad.sample import Image, Mask
 
-SIDE = 160  # of the grid of pixels that are looked at
+SIDES = 160, 256  # of the grid of pixels that are looked at: the larger for a pattern under noise
 MARGIN = 0.015  # of full scale: twice what warming up does to a dark
 MAX_GAIN_CHANGE = 0.1
-MAX_MARKED = 0.0006  # of the pixels; more than go bad between two calibrations
+MAX_MARKED = 16  # pixels of the grid; more than go bad between two calibrations
 SURE = 5  # standard errors
 
-Finding = tuple[str, str]  # a fault's code, and its message
+Change = tuple[str, str]  # a fault's code, and its message
 
-_WATERMARK: Finding = (
+IF_MEANT = "If that is meant, calibrate again."
+_WATERMARK: Change = (
     "watermark",
     "something is drawn over its frames, such as a trial GenTL producer's watermark. Use the "
     "driver `aravis` or a licensed producer. If you do, look for a gap that lets light in.",
 )
-_THEN_CALIBRATE = "If that is meant, run `swirbox calibrate`."
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,80 +37,106 @@ class DarkPattern:
     @classmethod
     def of(cls, darks: Pixels, exposure_us: int) -> Self:
         """From two frames or more."""
-        counts = np.stack([dark[_grid(dark.shape)] for dark in darks]).astype(np.float32)
-        variances = counts.var(axis=0, ddof=1)
-        steady = variances <= np.quantile(variances, 0.999)
-        variance = float(variances[steady].mean()) / len(darks) + 1 / 12
-        mean = np.rint(counts.mean(axis=0)).astype(np.uint16)
-        return cls(mean, variance, exposure_us, darks.shape[1:])
+        shape = darks.shape[1:]
+        for side in SIDES:
+            counts = darks[:, *_grid(shape, (side, side))].astype(np.float32)
+            mean, variances = counts.mean(axis=0), counts.var(axis=0, ddof=1)
+            noise = float(variances[variances <= np.quantile(variances, 0.999)].mean())
+            if _middle(np.abs(mean - _middle(mean))) > 3 * noise**0.5:
+                break
+        return cls(np.rint(mean).astype(np.uint16), noise / len(darks) + 1 / 12, exposure_us, shape)
 
-    def compare(self, dark: Pixels, exposure_us: int, full_scale: int, clip: int) -> Finding | None:
+    def in_dark(self, dark: Pixels, exposure_us: int, full_scale: int, clip: int) -> Change | None:
         """What is wrong with this dark. Light that leaks in is left to the check for that."""
-        counts = dark[_grid(self.shape)].astype(np.float32)
-        rise, margin = _middle(counts) - self._level, MARGIN * full_scale
-        if rise > (clip - self._level) / 2:  # blinded, so there is no pattern to see
+        rows, columns = self._grid
+        counts = dark[rows, columns].astype(np.float32)
+        change, margin = counts - self.counts, MARGIN * full_scale
+        if self._blinded(rise := _middle(change), clip):
             return None
-        if self._overwritten(dark, margin).mean() > MAX_MARKED:
-            return _WATERMARK
-        gain, error = self._gain(counts)
-        if gain < 0.5 and 1 - gain > SURE * error:
-            mirrored = counts[::-1], counts[:, ::-1], counts[::-1, ::-1]
-            if any(self._gain(other)[0] > 0.5 for other in mirrored):
-                message = "its picture is flipped. Turn ReverseX and ReverseY off."
-                return "flipped", f"{message} {_THEN_CALIBRATE}"
-            if gain < SURE * error:
-                message = "its dark is another sensor's. Check which camera is plugged in."
-                return "camera_swapped", f"{message} {_THEN_CALIBRATE}"
-        # Dark current is a part of the pattern, and grows with the exposure.
-        allowed = MAX_GAIN_CHANGE + abs(exposure_us / self.exposure_us - 1) / 2
-        if abs(gain - 1) > max(allowed, SURE * error):
-            message = f"its gain is {gain:.2f} times the calibration's. Check its gain settings."
-            return "gain_changed", f"{message} {_THEN_CALIBRATE}"
+        # Far from their usual level, and without the noise that every sensor has.
+        far = self._sound & (np.abs(change - rise) > margin)
+        if far.sum() > MAX_MARKED:
+            same = (counts == dark[rows - 1, columns]) & (counts == dark[rows, columns - 1])
+            # A translucent mark leaves the noise, but unlike a glow it has thin strokes.
+            strokes = np.abs(change - cv2.medianBlur(change, 5))
+            if (far & (same | (strokes > max(margin, 12 * _middle(strokes))))).sum() > MAX_MARKED:
+                return _WATERMARK
+        if found := self._compare(counts, self._sound, exposure_us):
+            return found
         if rise < -margin:
             message = f"its dark has fallen by {-rise:.0f} counts. Check its black level."
-            return "dark_changed", f"{message} {_THEN_CALIBRATE}"
-        # A translucent mark leaves the noise, but unlike a glow it has thin strokes.
-        change = counts - self.counts
-        strokes = np.abs(change - cv2.medianBlur(change, 5))
-        marked = strokes > max(margin, 12 * _middle(strokes))
-        return _WATERMARK if marked.mean() > MAX_MARKED else None
+            return "dark_changed", f"{message} {IF_MEANT}"
+        return None
 
-    def _overwritten(self, frame: Pixels, margin: float) -> NDArray[np.bool_]:
-        """Far from their usual level, and without the noise that every sensor has."""
-        rows, columns = _grid(self.shape)
-        counts = frame[rows, columns]
-        same = (counts == frame[rows - 1, columns]) & (counts == frame[rows, columns - 1])
-        change = counts - self.counts.astype(np.float32)
-        return same & (np.abs(change - _middle(change)) > margin)
+    def in_lit(self, lit: Pixels, lit_rows: slice, exposure_us: int, clip: int) -> Change | None:
+        """The pattern also shows in a lit frame, above and below the slot."""
+        rows, columns = self._grid
+        counts = lit[rows, columns].astype(np.float32)
+        unlit = (rows < lit_rows.start) | (rows >= lit_rows.stop)
+        if not (where := self._sound & unlit & unlit[::-1]).any():
+            return None
+        if self._blinded(float((counts - self.counts)[where].mean()), clip):
+            return None
+        return self._compare(counts, where, exposure_us)
 
-    def _gain(self, counts: Image) -> tuple[float, float]:
-        """How strongly the pattern shows in these counts, and the standard error of that."""
-        pattern, sound = self._pattern
-        seen = counts[sound] - counts[sound].mean()
+    def _blinded(self, rise: float, clip: int) -> bool:
+        return rise > (clip - self._level) / 2
+
+    def _compare(self, counts: Image, where: Mask, exposure_us: int) -> Change | None:
+        pattern = self.counts[where].astype(np.float32)
+        pattern -= pattern.mean()
         if (strength := float(pattern.var()) - self.variance) < self.variance / 10:
-            return 1, 1  # a camera that removes its own pattern
-        gain = float((seen * pattern).mean()) / strength
-        rest = (seen - gain * pattern).var()
-        return gain, float(np.sqrt(rest * pattern.var() / pattern.size)) / strength
+            return None  # a camera that removes its own pattern
+
+        def gain_in(counts: Image) -> tuple[float, float]:
+            """How strongly the pattern shows, and the standard error of that."""
+            seen = counts[where] - np.median(counts[where][::9])
+            reach = 8 * max(float(np.median(np.abs(seen[::9]))), 1)
+            seen = seen.clip(-reach, reach)  # or a few new hot pixels would outweigh the rest
+            gain = float((seen * pattern).mean()) / strength
+            rest = (seen - gain * pattern).var()
+            return gain, float(np.sqrt(rest * pattern.var() / pattern.size)) / strength
+
+        gain, error = gain_in(counts)
+        # Dark current is a part of the pattern, and grows with the exposure.
+        allowed = MAX_GAIN_CHANGE + min(abs(exposure_us / self.exposure_us - 1) / 2, 0.4)
+        if abs(gain - 1) <= max(allowed, SURE * error):
+            return None
+        if gain < 0.5:
+            mirrored = counts[::-1], counts[:, ::-1], counts[::-1, ::-1]
+            if any(gain_in(other)[0] > max(0.5, SURE * error) for other in mirrored):
+                message = "its picture is flipped. Turn ReverseX and ReverseY off."
+                return "flipped", f"{message} {IF_MEANT}"
+            if gain < max(0.1, SURE * error):
+                message = "its dark is another sensor's. Check which camera is plugged in."
+                return "camera_swapped", f"{message} {IF_MEANT}"
+        message = f"its gain is {gain:.2f} times the calibration's. Check its gain settings."
+        return "gain_changed", f"{message} {IF_MEANT}"
+
+    @cached_property
+    def _grid(self) -> tuple[NDArray[np.intp], ...]:
+        return _grid(self.shape, self.counts.shape)
 
     @cached_property
     def _level(self) -> float:
         return _middle(self.counts)
 
     @cached_property
-    def _pattern(self) -> tuple[Image, NDArray[np.bool_]]:
-        """Without stuck pixels, which would outweigh the rest: here, and in each mirror image."""
-        pattern = self.counts.astype(np.float32) - self._level
-        sound = np.abs(pattern) <= 8 * max(_middle(np.abs(pattern)), 1)
-        sound = sound & sound[::-1] & sound[:, ::-1] & sound[::-1, ::-1]
-        return pattern[sound] - pattern[sound].mean(), sound
+    def _sound(self) -> Mask:
+        """Without the stuck pixels: here, and in each mirror image."""
+        off = np.abs(self.counts.astype(np.float32) - self._level)
+        sound = off <= 8 * max(_middle(off), 1)
+        return sound & sound[::-1] & sound[:, ::-1] & sound[::-1, ::-1]
 
 
 def _middle(counts: NDArray[Any]) -> float:
     return float(np.median(counts[::3, ::3]))
 
 
-def _grid(shape: tuple[int, ...]) -> tuple[NDArray[np.intp], ...]:
+def _grid(shape: tuple[int, ...], most: tuple[int, ...]) -> tuple[NDArray[np.intp], ...]:
     """Symmetric, so that a flipped frame gives the same pixels, flipped."""
-    halves = (np.linspace(0, n // 2 - 1, min(n, SIDE) // 2).astype(int) for n in shape)
-    return np.ix_(*(np.r_[half, n - 1 - half[::-1]] for n, half in zip(shape, halves, strict=True)))
+    axes = []
+    for size, count in zip(shape, most, strict=True):
+        half = np.linspace(0, size // 2 - 1, min(size, count) // 2).astype(int)
+        axes.append(np.r_[half, size - 1 - half[::-1]])
+    return np.ix_(*axes)

@@ -56,10 +56,24 @@ class Recording(ABC):
         return np.maximum(image, 0, out=image)
 
     def light_level(self, channel: str) -> float | None:
-        """Its light against the calibration, if that has a reference for it."""
+        """Its light in its first frames, against the calibration, if that has a reference."""
         if channel not in self._levels:
-            self._levels[channel] = self._measure_level(channel)
+            self._levels[channel] = self.level_in(channel, slice(drift.FRAMES))
         return self._levels[channel]
+
+    def level_in(self, channel: str, frames: slice) -> float | None:
+        calibration = self.header.calibration
+        light = calibration.lights.get(channel) if calibration else None
+        if not light or light.rim is None or not (rim := self.rim(channel, frames)):
+            return None
+        return rim.level(light.rim)
+
+    def rim(self, channel: str, frames: slice = slice(drift.FRAMES)) -> drift.Rim | None:
+        info, calibration = self.header.channels[channel], self.header.calibration
+        if not (calibration and (slot := calibration.cameras[info.camera].slot)):
+            return None
+        darks = self.raw(dark_of(info.camera))
+        return drift.read_rim(self.raw(channel, frames), darks, slot, info.on_us)
 
     def sample(self) -> Sample:
         """With each lesser correction behind it, for a model that was fitted on that one."""
@@ -69,7 +83,8 @@ class Recording(ABC):
         box = " ".join(sorted(filter(None, (d.get("serial") for d in header.devices.values()))))
         for correction in self.corrections:
             read = partial(self._first_frames, correction)
-            sample = Sample(frames, read, channels, correction, sample, box)
+            span = partial(self.corrected, correction=correction)
+            sample = Sample(frames, read, channels, correction, sample, box, span)
         assert sample
         return sample
 
@@ -86,16 +101,6 @@ class Recording(ABC):
         return ChannelSetup(
             info.wavelength_nm, info.laser, (info.roi.height, info.roi.width), *timing
         )
-
-    def _measure_level(self, channel: str) -> float | None:
-        info, calibration = self.header.channels[channel], self.header.calibration
-        light = calibration and calibration.lights.get(channel)
-        if not (calibration and light) or light.rim is None:
-            return None
-        slot = calibration.cameras[info.camera].slot
-        lit, darks = self.raw(channel, slice(drift.FRAMES)), self.raw(dark_of(info.camera))
-        cells = drift.rim_signal(lit, darks, slot) if slot else None
-        return None if cells is None else drift.level(cells / np.float32(info.on_us), light.rim)
 
     def _window(self, channel: str, crop: bool) -> tuple[slice, slice]:
         return self.header.channels[channel].roi.slices if crop else (slice(None), slice(None))

@@ -9,7 +9,7 @@ import { preview } from "./pictures.js";
 import { simulatorPanel } from "./simulator.js";
 import { lockoutsPanel, openKiosk, station } from "./station.js";
 import { viewer } from "./viewer.js";
-import { badge, size, spoken } from "./words.js";
+import { badge, channelName, size, spoken } from "./words.js";
 
 const POLL_S = 1;
 const NAMES = { visible: "Visible camera", swir: "SWIR camera" };
@@ -47,7 +47,7 @@ function devices({ devices, faults, temperatures_c }) {
   return [...names].sort().map((name) => {
     const own = faults.filter(({ device }) => device === name);
     return panel(
-      NAMES[name] ?? spoken(name),
+      NAMES[name] ?? channelName(name),
       own.length
         ? own.map(({ code, message }) => [badge("bad", spoken(code)), h("p", sentence(message))])
         : badge("good", "Working"),

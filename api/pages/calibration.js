@@ -25,7 +25,7 @@ export function calibrationPanel(signal) {
     button("Check against the target", check),
     station.admin && button("Calibrate", calibrate),
   );
-  return panel("Calibration", state, actions);
+  return panel("Calibration", actions, state);
 }
 
 function onTarget(action, path) {

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -68,7 +69,7 @@ def measure(kind="target", profile=PROFILE, change=None, ambient=0, **options):
 def take(calibration, kind="target", box=None, change=None, t_s=100, **presented):
     box = box or fleet(None)
     profile = calibration.profile(box.profile) if calibration else box.profile
-    plan = narrow(load_plans(profile)["default"], dict.fromkeys(profile.lights, 4), profile)
+    plan = narrow(load_plans(profile)["default"], dict.fromkeys(profile.lights, 8), profile)
     plan = calibration.plan(plan, profile) if calibration else plan
     direct = Spoiled(box, Presentation(kind, seed=99, **presented), change, t_s)
     return record(direct, plan, profile, calibration)
@@ -206,13 +207,17 @@ def test_anything_but_a_clean_target_in_the_dark_is_refused_and_gets_no_laser(co
     assert caught.value.code == code
 
 
-def dimmed(light, share):
+def dimmed(light, share, from_frame=0):
     darks = []
 
     def change(slot, pixels):
         darks.extend([] if slot.on_us else [pixels.astype(float)])
         dim = darks[0] + share * (pixels - darks[0])
-        return dim.round().astype(np.uint16) if slot.channel == light else pixels
+        return (
+            dim.round().astype(np.uint16)
+            if slot.channel == light and slot.index >= from_frame
+            else pixels
+        )
 
     return change
 
@@ -225,7 +230,14 @@ def test_a_tired_light_is_corrected_and_past_the_limit_it_is_named(calibration):
         assert recording.corrected("swir_1450").mean() == pytest.approx(fresh, rel=0.005)
         assert found.light_levels["swir_1450"] == pytest.approx(share, abs=0.004)
         assert (found.quality, drift.due(found.light_levels)) == (failed, ["swir_1450"] * due)
-    assert drift.advice(found.light_levels).startswith("swir_1450 gives 75%")
+    assert "swir_1450 gives 75%" in drift.advice(found.light_levels)
+
+
+def test_a_laser_that_fades_during_its_burst_is_named_and_room_light_blames_no_light():
+    faded = inspected(fleet(None), "bona_fide", change=dimmed(LASER, 0.75, from_frame=4))
+    assert drift.past_limit(faded.light_levels) == [LASER]
+    for ambient in 0.1, 0.7, 5:
+        assert "light_drift" not in inspected(fleet(None), "bona_fide", ambient=ambient).quality
 
 
 def test_calibrating_a_tired_light_changes_none_of_a_finger_s_views(calibration, tmp_path):
@@ -280,6 +292,41 @@ def test_each_dark_proves_its_camera(camera):
     assert faults(np.copy, t_s=10 * HOUR_S) == faults(np.copy, ambient=0.1) == []
     if camera == "swir":
         assert faults(lambda p: p.clip(2000) - 2000) == [(camera, "dark_changed")]
+
+
+@pytest.mark.parametrize(
+    ("fault", "code"),
+    [
+        ("changed_gain", "gain_changed"),
+        ("flipped", "flipped"),
+        ("swapped", "camera_swapped"),
+        ("low_clip", "clip_changed"),
+    ],
+)
+def test_a_camera_that_changes_after_its_dark_fails_the_capture(fault, code):
+    dark = take(None, "none").raw("swir_dark")[0]
+
+    def change(slot, pixels):
+        return spoil(pixels, {fault}, 65_535, lambda: dark) if slot.on_us else pixels
+
+    found = inspected(fleet(None), "bona_fide", change=change)
+    assert [(fault.device, fault.code) for fault in found.faults] == [("swir", code)]
+
+
+def test_lights_that_were_swapped_since_the_calibration_fail_the_capture(calibration):
+    right, wires = take(calibration, "bona_fide"), dict(permutations(["swir_1450", "swir_1550"]))
+
+    def change(slot, pixels):
+        return right.raw(wires[slot.channel])[0] if slot.channel in wires else pixels
+
+    (fault,) = inspect(take(calibration, "bona_fide", change=change), PROFILE).faults
+    assert fault.code == "lights_swapped" and all(name in str(fault) for name in wires)
+
+
+def test_noise_on_a_faint_rim_is_not_taken_for_drift():
+    box = FleetBox(profile_of({"cameras": {"visible": False}, "lights": {LASER: {"on_us": 700}}}))
+    levels = [inspected(box, "bona_fide", t_s=t_s).light_levels[LASER] for t_s in range(5)]
+    assert levels == [1] * 5
 
 
 def test_a_warm_box_passes_every_check():

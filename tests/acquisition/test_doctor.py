@@ -86,14 +86,14 @@ def test_what_has_changed_since_the_calibration_is_named(examine, bench, tmp_pat
 
 def test_a_watermark_that_sets_in_late_is_met(examine, bench, monkeypatch):
     monkeypatch.setattr(doctor, "STREAM_S", 0.1)
-    compare = doctor.DarkPattern.compare
+    compare = doctor.DarkPattern.in_dark
 
     def then_marked(*args):
         bench.inject(Fault("swir", "watermark"), now=True)
         monkeypatch.setattr(doctor, "STREAM_S", 20)
         return compare(*args)
 
-    monkeypatch.setattr(doctor.DarkPattern, "compare", then_marked)
+    monkeypatch.setattr(doctor.DarkPattern, "in_dark", then_marked)
     _, failed, skipped = examine("cameras.visible = false")
     assert failed.keys() == {"swir watermark"} and "aravis" in failed["swir watermark"]
     assert "finger" in skipped["swir light order"]

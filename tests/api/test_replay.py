@@ -14,7 +14,7 @@ from acquisition.scoring.models import Models
 from acquisition.storage.store import Store
 from devices.profile import profile_of
 from devices.sequence import Sequence, make_plan
-from simulators import SIMULATED_SKIN
+from simulators import DEFAULT_MODEL
 from simulators.player import Player
 from swirbox.progress import untracked
 from tests.acquisition import tiny
@@ -226,7 +226,7 @@ def test_another_box_s_captures_replay_but_no_simulated_model_decides_them(tmp_p
     plan = make_plan("gone", sequence, other)
     with Store(tmp_path, create=True) as store:
         with closing(Models(store)) as models:
-            models.install(SIMULATED_SKIN.read_bytes(), "deciding")
+            models.install(DEFAULT_MODEL.read_bytes(), "deciding")
         session = tiny.person(store, "S001")
         tiny.capture(store, session, plan=tiny.PLANS["default"])
         store.files.path(tiny.capture(store, session).id).write_bytes(b"rot")
