@@ -2,11 +2,12 @@
 
 import threading
 import uuid
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import chain
 
 from acquisition.capture.answers import Answer, Repeats
 from acquisition.capture.attempt import Attempt, Call, Phase
@@ -87,9 +88,7 @@ class Station:
                 before = self.watcher.wait_for_finger(attempt)
                 attempt.raise_if_cancelled()
                 self.rules.admit_finger(call)
-                return self._take(
-                    attempt, self._narrowed(spec) if spec.only_needed else spec, before
-                )
+                return self._take(attempt, self._narrowed(spec), before)
 
     def _spec(self, call: Call, plan: Plan) -> CaptureSpec:
         header, keep_frames = self.setup.header(plan), self.rules.keeps_frames(call)
@@ -99,6 +98,8 @@ class Station:
 
     def _narrowed(self, spec: CaptureSpec) -> CaptureSpec:
         """Once the finger is there, as the models may have changed during the wait."""
+        if not spec.only_needed:
+            return spec
         needs = {spec.header.photo or next(iter(spec.header.channels)): 1, **self._models.needs}
         plan = narrow(spec.plan, needs, self.setup.profile)
         return replace(spec, plan=plan, header=self.setup.header(plan))
@@ -108,12 +109,12 @@ class Station:
         call, profile, began_s = attempt.call, self.setup.profile, attempt.elapsed_s
         header = replace(spec.header, id=uuid.uuid4().hex, created_at=datetime.now(UTC))
         with (
+            self._running(attempt, spec.plan) as frames,
             ThreadPoolExecutor(2) as pool,
             open_sink(self._store, header, spec.keep_frames) as sink,
         ):
             judging = Judging(sink.recording, profile, self._models, spec.simulated, pool)
-            with closing(self._frames(attempt, spec.plan)) as frames:
-                sink.receive(frames)
+            sink.receive(frames)
             self._enter(attempt, "storing")
             quality = self._check(header, judging, before) if spec.quality is None else spec.quality
             for fault in judging.inspection().faults:
@@ -136,11 +137,16 @@ class Station:
             raise fault
         return placement(before, not after.still, self.setup.profile) + inspection.quality
 
-    def _frames(self, attempt: Attempt, plan: Plan) -> Generator[tuple[Slot, Frame], None, None]:
+    @contextmanager
+    def _running(self, attempt: Attempt, plan: Plan) -> Iterator[Iterator[tuple[Slot, Frame]]]:
+        """Starts at once, so that all else is made ready while the first frames are exposed."""
+
+        def unless_cancelled(arrival: tuple[Slot, Frame]) -> tuple[Slot, Frame]:
+            attempt.raise_if_cancelled()
+            return arrival
+
         with closing(self.box.run(plan)) as frames:
-            for arrival in frames:
-                attempt.raise_if_cancelled()
-                yield arrival
+            yield map(unless_cancelled, chain([next(frames)], frames))
 
     def _commit(self, sink: Sink, attempt: Attempt, spec: CaptureSpec, outcome: Outcome) -> Capture:
         call, verdict = attempt.call, outcome.verdict
