@@ -14,7 +14,7 @@ MAX_BYTES, MAX_SIDE, MIN_SIDE = 16 * 2**20, 4096, 64
 FORMATS = ("PNG", "JPEG", "BMP", "TIFF")
 PERIOD_MM = 0.46
 PLAUSIBLE_MM = 0.3, 0.7  # between the ridges of any finger
-USUAL_PPI = 500
+USUAL_PPI = 250, 500, 1000
 CENTRE_MM = 14.0  # from the fingertip
 
 
@@ -27,11 +27,7 @@ def read_print(encoded: bytes) -> tuple[Map, Map]:
         raise ValueError("the ridge image is blank")
     ink = (ink - ink.mean()) / np.ptp(ink)
     period_px = _period_px(ink)
-    # Many files state a screen's resolution. Then the ridges' spacing must give the scale.
-    period_mm = period_px * 25.4 / ppi
-    if not PLAUSIBLE_MM[0] < period_mm < PLAUSIBLE_MM[1]:
-        period_mm = PERIOD_MM
-    scale = period_mm * SHEET_PX_MM / period_px
+    scale = SHEET_PX_MM * 25.4 / _resolution(period_px, ppi)
     period_px *= scale
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
     # Skin is the mirror image of the print that it leaves, and the tip lies to the left.
@@ -49,15 +45,23 @@ def read_print(encoded: bytes) -> tuple[Map, Map]:
     return np.clip(waves, -1, 1), blur(cv2.erode(inked, np.ones((7, 7))), 2)
 
 
+def _resolution(period_px: float, stated_ppi: float) -> float:
+    """Many files state none, or a screen's. Then the ridges' spacing must tell."""
+    if PLAUSIBLE_MM[0] * stated_ppi < 25.4 * period_px < PLAUSIBLE_MM[1] * stated_ppi:
+        return stated_ppi
+    ppi = 25.4 * period_px / PERIOD_MM
+    return next((usual for usual in USUAL_PPI if abs(ppi / usual - 1) < 0.12), ppi)
+
+
 def _decode(encoded: bytes) -> tuple[Map, float]:
-    """The grey levels, and their pixels an inch."""
+    """The grey levels, and the pixels an inch that the file states, or 0."""
     if len(encoded) > MAX_BYTES:
         raise ValueError(f"the ridge image is over {MAX_BYTES // 2**20} MB")
     try:
         # Pillow, since it tells an image's size before it decodes it.
         with Image.open(io.BytesIO(encoded), formats=FORMATS) as image:
             if min(image.size) >= MIN_SIDE and max(image.size) <= MAX_SIDE:
-                ppi = float(image.info.get("dpi", (0,))[0]) or USUAL_PPI
+                ppi = float(image.info.get("dpi", (0,))[0])
                 step = 1 + max(image.size) // 1200
                 grey = ImageOps.exif_transpose(image).convert("F")
                 return np.asarray(grey.reduce(step)), ppi / step

@@ -42,7 +42,7 @@ def grow(rng: Generator, crease_mm: float, image: bytes | None) -> Map:
         grown += along_v * cv2.sepFilter2D(ridges, -1, window, curve)
         grown += diagonal * cv2.sepFilter2D(ridges, -1, slope, slope)
         ridges = np.clip(grown, -1, 1, out=grown)
-        if image is not None and done < ROUNDS - 2:  # the last rounds clean up the ink
+        if image is not None and done < ROUNDS - 1:  # the last round cleans up the ink
             ridges += inked * (real - ridges)
     return ridges + 0.13 * mottle(rng, SHEET, 2.5) + 0.1 * mottle(rng, SHEET, 12)
 

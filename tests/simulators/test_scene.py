@@ -268,7 +268,7 @@ def test_a_bad_presentation_shows_in_the_pixels():
 
 @pytest.mark.parametrize(
     ("period_px", "form", "mode", "ppi", "mm"),
-    [(5, "JPEG", "L", 72, 0.46), (11, "PNG", "RGBA", 0, 0.56), (15, "TIFF", "I;16", 1000, 0.38)],
+    [(6, "JPEG", "L", 72, 0.46), (11, "PNG", "RGBA", 500, 0.56), (15, "TIFF", "I;16", 1000, 0.38)],
 )
 def test_a_print_lies_mirrored_and_keeps_its_size_if_that_is_known(period_px, form, mode, ppi, mm):
     y, x = np.indices((40 * period_px, 40 * period_px))

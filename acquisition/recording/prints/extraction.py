@@ -1,15 +1,17 @@
 """From a photo of a finger to the print that it would leave on glass."""
 
+import math
+
 import cv2
 import numpy as np
 
 from acquisition.recording.prints.image import PX_MM, Print, sample
 from acquisition.recording.prints.outline import Outline, fit_outline, silhouette
-from acquisition.recording.prints.ridges import blur, detail, enhance, period_px
+from acquisition.recording.prints.ridges import blur, detail, enhance, period_px, without_glints
 from pad.sample import Image
 
 # Of a usual finger.
-PERIOD_MM, HALF_WIDTH_MM = 0.45, 8.0
+PERIOD_MM, HALF_WIDTH_MM = 0.46, 7.9
 # In half-widths: what is flattened, and where the last joint's crease may be.
 ALONG, ACROSS = (-0.4, 4.2), 1.3
 CREASE, USUAL_CREASE, CREASE_DEPTH = (2.3, 4.0), 3.3, 0.015
@@ -26,11 +28,7 @@ def from_photo(photo: Image, px_mm: float | None = None) -> Print:
     outline = fit_outline(finger, photo.shape[1])
     # The edge itself is shaded and blurred, and would pass for a ridge.
     trusted = cv2.erode(finger, np.ones((3, 3), np.uint8), borderValue=0).astype(np.float32)
-    if px_mm is None:
-        px_mm = outline.half_width / HALF_WIDTH_MM
-        for _ in range(2):
-            skin, inside, _ = _flatten(photo, trusted, outline, px_mm)
-            px_mm *= (period_px(skin, inside) or PERIOD_MM * PX_MM) / (PERIOD_MM * PX_MM)
+    px_mm = px_mm or _scale(photo, trusted, outline)
     if not HALF_WIDTHS_MM[0] < outline.half_width / px_mm < HALF_WIDTHS_MM[1]:
         return Print.blank()
     skin, inside, places = _flatten(photo, trusted, outline, px_mm)
@@ -39,6 +37,18 @@ def from_photo(photo: Image, px_mm: float | None = None) -> Print:
         return Print.blank()
     ridges, clarity = enhance(skin[:end], inside[:end])
     return Print(ridges, clarity, places[:end])
+
+
+def _scale(photo: Image, trusted: Image, outline: Outline) -> float:
+    """Pixels a millimetre, taking the ridges' spacing and the finger's width to be usual ones."""
+    by_width = outline.half_width / HALF_WIDTH_MM
+    skin, inside, _ = _flatten(photo, trusted, outline, by_width)
+    end = _crease(skin, inside, HALF_WIDTH_MM * PX_MM)
+    if not (period := period_px(skin[:end], inside[:end])):
+        return by_width
+    # Each is about a tenth out, so meet halfway; but where they are far apart, trust the ridges.
+    apart = math.log(period / (PERIOD_MM * PX_MM))
+    return by_width * math.exp(apart * (1 - 0.5 * math.exp(-((apart / 0.35) ** 4))))
 
 
 def _flatten(
@@ -61,7 +71,8 @@ def _flatten(
             photo, None, fx=1.2 / scale, fy=1.2 / scale, interpolation=cv2.INTER_AREA
         )
     inside = seen & (sample(trusted, places) > 0.5)
-    return sample(photo, places), inside.astype(np.float32), places
+    skin = sample(photo, places)
+    return skin, without_glints(skin, inside.astype(np.float32)), places
 
 
 def _crease(skin: Image, inside: Image, half_px: float) -> int:

@@ -1,6 +1,7 @@
 """A print: its pixels, its quality, and the files that it is handed over as."""
 
 import io
+import math
 import struct
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -17,8 +18,8 @@ from pad.sample import Image
 PPI = 500
 PX_MM = PPI / 25.4
 MIN_QUALITY = 25
-MIN_CLARITY = 0.25
-BORDER_PX = 8
+GOOD_MM2 = 330  # this area of clear ridges, about a whole phalanx, has a quality of 76
+BORDER_PX, FADE_PX = 16, 20
 CONTACTLESS = 24  # ISO's impression type for a plain optical contactless print
 
 
@@ -45,17 +46,17 @@ class Print:
     @cached_property
     def pixels(self) -> NDArray[np.uint8]:
         """Dark ridges on white."""
-        shown = cv2.morphologyEx(
-            (self.clarity > MIN_CLARITY).astype(np.uint8), cv2.MORPH_CLOSE, np.ones((25, 25), "u1")
-        )
-        fade = np.minimum(cv2.distanceTransform(np.pad(shown, 8), cv2.DIST_L2, 3) / 20, 1) ** 2
-        ink = np.pad(np.clip(0.5 + 0.6 * self.ridges, 0, 1) * (self.clarity > 0), 8) * fade
-        return cv2.convertScaleAbs(1 - ink, alpha=255)
+        shown = np.pad(self.clarity > 0, BORDER_PX).astype(np.uint8)
+        whole = cv2.morphologyEx(shown, cv2.MORPH_CLOSE, np.ones((31, 31)), borderValue=0)
+        # Ridges fade out, as a matcher would take each one that stops at the edge for a minutia.
+        fade = np.minimum(cv2.distanceTransform(whole, cv2.DIST_L2, 3) / FADE_PX, 1) ** 2
+        ink = np.pad(np.clip(0.5 + 0.6 * self.ridges, 0, 1), BORDER_PX) * shown * fade
+        return np.asarray(cv2.convertScaleAbs(1 - ink, alpha=255), np.uint8)
 
     @cached_property
     def quality(self) -> int:
-        """From 0 to 100: the higher, the better it will match."""
-        return min(round(float(self.clarity.sum()) / PX_MM**2 / 3.5), 100)
+        """From 0 to 100: the area of ridges, each place weighted by how clear it is."""
+        return round(100 * math.tanh(float(self.clarity.sum()) / PX_MM**2 / GOOD_MM2))
 
     @property
     def usable(self) -> bool:

@@ -1,14 +1,25 @@
-"""Ridges from flattened skin at 500 ppi, and how far each place's can be trusted."""
+"""Ridges from flattened skin at 500 ppi, and how far each place's can be trusted.
+
+In a small block, ridges are one peak of the spectrum, while noise and the skin's grain are spread
+over all directions. Only what stands above that floor is kept, so nothing is drawn from noise.
+"""
+
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from scipy import fft
+from scipy.ndimage import gaussian_filter
 
 from pad.sample import Image
 
-BLOCK = 64
 PERIODS_PX = 4.5, 18
-STEP_PX, STEPS = 2.0, 3  # along a ridge, in each direction
+BLOCK, MEASURING_BLOCK = 32, 64
+OVERLAP = 4  # blocks over each pixel, in each direction
+GLINT = 1.25  # times as bright as the skin around it
+FAINT, CLEAR = 5, 60  # a block's peak against the noise. Noise alone seldom reaches the first
 
 
 def blur(image: Image, sigma_px: float) -> Image:
@@ -24,71 +35,89 @@ def detail(skin: Image, inside: Image, sigma_px: float) -> Image:
     return (skin / (around + 1e-6) - 1) * inside
 
 
+def without_glints(skin: Image, inside: Image) -> Image:
+    glints = (blur(detail(skin, inside, 16), 3) > GLINT - 1).astype(np.uint8)
+    return inside * (1 - cv2.dilate(glints, np.ones((7, 7), np.uint8)))
+
+
 def period_px(skin: Image, inside: Image) -> float | None:
-    """The distance between ridges: the median over the blocks whose spectra peak most clearly."""
-    window = cv2.createHanningWindow((BLOCK, BLOCK), cv2.CV_32F)
-    blocks, cover = (
-        sliding_window_view(image, window.shape)[:: BLOCK // 3, :: BLOCK // 3]
-        for image in (detail(skin, inside, 6), inside)
-    )
-    blocks = blocks[cover.min(axis=(2, 3)) > 0]
-    frequency = np.hypot(np.fft.fftfreq(BLOCK)[:, None], np.fft.rfftfreq(BLOCK))
-    band = (frequency > 1 / PERIODS_PX[1]) & (frequency < 1 / PERIODS_PX[0])
-    if not len(blocks):
+    """The distance between ridges: its median over the blocks that show them."""
+    blocks = Blocks(skin, inside, MEASURING_BLOCK)
+    shown = (blocks.peak > FAINT) & (blocks.cover > 0.8)
+    if not shown.any():
         return None
-    # Weighted by frequency, or blotches would outweigh faint ridges.
-    power = (np.abs(np.fft.rfft2(blocks * window)) * frequency)[:, band] ** 4 + 1e-30
-    peaks = power @ frequency[band] / power.sum(axis=1)
-    sharpness = power.max(axis=1) / power.sum(axis=1)
-    return 1 / float(np.median(peaks[sharpness >= np.quantile(sharpness, 0.3)]))
+    weights = np.maximum(blocks.power - FAINT * blocks.noise, 0)[shown].astype(float) ** 3
+    return 1 / float(np.median(weights @ blocks.frequencies / weights.sum(axis=1)))
 
 
 def enhance(skin: Image, inside: Image) -> tuple[Image, Image]:
-    """Crests near 1 and valleys near -1; and each place's clarity, from 0 (no ridges) to 1.
-
-    Pixels are only averaged along the ridges, so no pattern is drawn that the photo lacks.
-    """
-    waves = blur(detail(skin, inside, 4.0), 1.0) * inside
-    strength = np.sqrt(blur(waves * waves, 3.5))
-    typical = max(float(np.median(strength[::4, ::4][inside[::4, ::4] > 0])), 1e-3)
-    even = waves / (strength + 0.1 * typical)
-    paths = _paths(even)
-    once = _along(even, paths)
-    # Averaging along true ridges keeps them whole, and wears noise away.
-    kept = blur(once * once, 8) / (blur(even * even, 8) + 1e-6)
-    ridges = _along(once, paths)
-    ridges = ridges - blur(ridges, 3.0)
-    ridges /= np.sqrt(2 * blur(ridges * ridges, 5)) + 0.05
-    clarity = np.clip((kept - NOISE) / (CLEAN - NOISE), 0, 1)
-    # A glint, a scar or a smear leaves a place much smoother than the rest.
-    clarity *= np.clip(8 * strength / typical - 1, 0, 1)
-    return ridges, clarity * inside
+    """Crests near 1 and valleys near -1; and each place's clarity, from 0 (no ridges) to 1."""
+    blocks = Blocks(skin, inside, BLOCK)
+    gain = blocks.power / (blocks.power + blocks.noise)
+    ridges = blocks.filtered(gain**3)
+    ridges /= np.sqrt(2 * blur(ridges * ridges, 5)) + 1e-9
+    clarity = np.clip(np.log(blocks.peak / FAINT + 1e-9) / np.log(CLEAR / FAINT), 0, 1)
+    # Round a core the ridges run every way, so small gaps are closed. A thin line is no print.
+    shown = (clarity > 0).astype(np.uint8)
+    for operation, side in (cv2.MORPH_OPEN, 3), (cv2.MORPH_CLOSE, 5), (cv2.MORPH_OPEN, 7):
+        disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+        shown = cv2.morphologyEx(shown, operation, disc, borderValue=0)
+    return ridges, blocks.spread(shown * np.maximum(clarity, 0.01).astype(np.float32)) * inside
 
 
-NOISE, CLEAN = 0.5, 0.9
+class Blocks:
+    """The spectra of overlapping blocks, as (rows, columns, frequencies that ridges may have)."""
 
+    def __init__(self, skin: Image, inside: Image, side: int) -> None:
+        self._shape, self._side, self._step = skin.shape, side, side // OVERLAP
+        waves = detail(skin, inside, 5)
+        # A scar or the edge of a glint must not outweigh the ridges around it.
+        limit = 3 * blur(np.abs(waves), 16) / (blur(inside, 16) + 1e-6)
+        waves = np.clip(waves, -limit, limit)
+        hann = np.hanning(side + 2)[1:-1].astype(np.float32)
+        self._window = np.sqrt(np.outer(hann, hann))
+        frequency = np.hypot(fft.fftfreq(side)[:, None], fft.rfftfreq(side))
+        self._band = (frequency > 1 / PERIODS_PX[1]) & (frequency < 1 / PERIODS_PX[0])
+        self.frequencies = frequency[self._band]
 
-def _paths(waves: Image) -> list[tuple[Image, Image]]:
-    """For each pixel, the places that lie a few steps along its ridge, round any bend."""
-    dx, dy = cv2.Scharr(waves, -1, 1, 0), cv2.Scharr(waves, -1, 0, 1)
-    cos, sin = blur(dy * dy - dx * dx, 6), blur(-2 * dx * dy, 6)
-    angle = cv2.phase(cos, sin) / 2
-    step_x, step_y = STEP_PX * np.cos(angle), STEP_PX * np.sin(angle)
-    y, x = np.indices(waves.shape, np.float32)
-    paths = []
-    for sign in 1, -1:
-        at_x, at_y, go_x, go_y = x, y, sign * step_x, sign * step_y
-        for _ in range(STEPS):
-            at_x, at_y = at_x + go_x, at_y + go_y
-            paths.append((at_x, at_y))
-            to_x, to_y = (cv2.remap(s, at_x, at_y, cv2.INTER_NEAREST) for s in (step_x, step_y))
-            onward = np.sign(to_x * go_x + to_y * go_y)  # a ridge has no direction of its own
-            go_x, go_y = to_x * onward, to_y * onward
-    return paths
+        self.cover = self._cut(cv2.blur(inside, (side, side)))[:, :, side // 2, side // 2]
+        self._used = used = self.cover > 0.1
+        self._spectra = fft.rfft2(self._cut(waves)[used] * self._window)[:, self._band]
+        power = np.zeros((*used.shape, len(self.frequencies)), np.float32)
+        power[used] = np.abs(self._spectra) ** 2
+        # Ridges go on into the neighbouring blocks, and noise does not.
+        self.power = gaussian_filter(power, 1.1, axes=(0, 1), truncate=2.5)
 
+        # The noise's colour is the whole photo's, and its level each block's own.
+        rings = np.rint(self.frequencies * side)
+        colour = np.ones(len(rings), np.float32)
+        for ring in np.unique(rings) if used.any() else ():
+            colour[rings == ring] = np.median(self.power[used][::5, rings == ring]) + 1e-9
+        whitened = self.power / colour
+        level = np.median(whitened, axis=2, keepdims=True) + 1e-3
+        self.noise = colour * level
+        self.peak = (whitened / level).max(axis=2)
 
-def _along(waves: Image, paths: list[tuple[Image, Image]]) -> Image:
-    total = waves.copy()
-    for x, y in paths:
-        total += cv2.remap(waves, x, y, cv2.INTER_LINEAR)
-    return total / (1 + len(paths))
+    def filtered(self, gain: Image) -> Image:
+        """The image again, with each block's frequencies multiplied by their gains."""
+        side, step, (rows, columns) = self._side, self._step, self._used.shape
+        spectra = np.zeros((len(self._spectra), *self._band.shape), np.complex64)
+        spectra[:, self._band] = self._spectra * gain[self._used]
+        tiles = np.zeros((rows, columns, side, side), np.float32)
+        tiles[self._used] = fft.irfft2(spectra) * self._window
+        parts = tiles.reshape(rows, columns, OVERLAP, step, OVERLAP, step)
+        total = np.zeros((rows + OVERLAP, columns + OVERLAP, step, step), np.float32)
+        for down, across in np.ndindex(OVERLAP, OVERLAP):
+            total[down : down + rows, across : across + columns] += parts[:, :, down, :, across]
+        image = total.swapaxes(1, 2).reshape((rows + OVERLAP) * step, -1)
+        return image[side // 2 :, side // 2 :][: self._shape[0], : self._shape[1]]
+
+    def spread(self, values: Image) -> Image:
+        """One value a block, as an image."""
+        shrink = np.array([[1, 0, 0], [0, 1, 0]]) / self._step
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return np.asarray(cv2.warpAffine(values, shrink, self._shape[::-1], flags=flags))
+
+    def _cut(self, image: Image) -> NDArray[Any]:
+        blocks = sliding_window_view(np.pad(image, self._side // 2), self._window.shape)
+        return blocks[:: self._step, :: self._step]
