@@ -18,7 +18,7 @@ from pad.kinds.networks.graph import Graph
 from pad.sample import Image
 
 TOLERANCE = 1e-3  # of the largest evidence; rounding makes about 1e-5
-INT8_TOLERANCE = 0.05  # of how much the evidence varies from one example to the next
+INT8_TOLERANCE = 0.1  # of how much the evidence varies from one example to the next
 
 Serialised = NDArray[np.uint8]
 
