@@ -24,7 +24,7 @@ def ridged_cells(image: Image) -> NDArray[np.uint8]:
 def lit_finger(brightest: Image, margin: int) -> Mask:
     """The hull of what reflects light, so with any black patch on it, less `margin` pixels."""
     square = np.ones((2 * margin + 1,) * 2, np.uint8)
-    finger = cv2.erode(_hull(brightest > MIN_LEVEL), square).astype(bool)
+    finger = cv2.erode(_hull(brightest > MIN_LEVEL), square, borderValue=0).astype(bool)
     if finger.mean() < 0.05:
         raise NoAnswer("there is no finger in the picture")
     return finger

@@ -15,6 +15,7 @@ from swirbox.strict import Strict
 LONGEST = 150  # pixels of the grid along the slot, at most
 DETAIL = 8  # the photo has this many pixels to one of the grid, each way
 MARGIN = 2  # pixels of the grid inside the finger's outline, which the channels see differently
+SPOT = 0.25  # of the laser's brightest
 WINDOW = 7, 7  # over which speckle is measured
 STRIDE = 2  # pixels of the grid to a place of the evidence map
 WORST = 16  # places of the evidence map that decide: 6 square millimetres in the paper's box
@@ -59,6 +60,8 @@ class Layout(Strict):
 
     def read(self, sample: Sample) -> Image:
         """Every plane is 0 off the finger."""
+        if not all(np.isfinite(sample.read(*need)).all() for need in self.needs.items()):
+            raise NoAnswer("some pixels are not numbers")  # a ReLU may turn NaN into a plausible 0
         bands = {name: _resized(sample.read(name)[0], self.grid) for name in self.bands}
         finger = lit_finger(np.max([bands[name] for name in self.reflected], axis=0), MARGIN)
         planes = [np.ones(self.grid, np.float32), *map(_log, bands.values())]
@@ -66,10 +69,7 @@ class Layout(Strict):
             planes += _speckle(sample.read(name, count), finger)
         if self.photo:
             planes += list(_detail(sample.read(self.photo)[0], bands[self.photo], finger))
-        stacked = np.stack(planes) * finger
-        if not np.isfinite(stacked).all():  # a ReLU may turn NaN into a plausible 0
-            raise NoAnswer("some pixels are not numbers")
-        return stacked
+        return np.stack(planes, dtype=np.float32) * finger
 
 
 def evidence(graph: Graph, planes: Image) -> Image:
@@ -102,7 +102,11 @@ def _speckle(frames: Image, finger: Mask) -> list[Image]:
     level = np.maximum(_local_mean(mean, inside), FAINT)
     variances = flicker(frames), (mean - level) ** 2
     contrasts = (np.sqrt(np.abs(_local_mean(v, inside))) / level for v in variances)
-    return [_log(_resized(contrast, finger.shape)) for contrast in contrasts]
+    logs = (_log(_resized(contrast, finger.shape)) for contrast in contrasts)
+    # Beyond the laser's spot it would be the camera's noise, so there it fades to the spot's mean.
+    level = _resized(level, finger.shape) * finger
+    spot = np.clip((level / level.max() - SPOT) / SPOT, 0, 1)
+    return [spot * log + (1 - spot) * np.average(log, weights=spot) for log in logs]
 
 
 def _detail(photo: Image, coarse: Image, finger: Mask) -> Image:
