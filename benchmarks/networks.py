@@ -8,6 +8,7 @@ fusion's members are trained, briefly, as time does not depend on the weights. V
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -19,29 +20,19 @@ from pad.kinds.networks import graph
 from pad.kinds.networks.export import export, in_int8
 from pad.kinds.networks.learning import Learner, untrained
 from pad.kinds.networks.models import Network
-from pad.kinds.networks.planes import BANDS, LASER
 from pad.metrics.curve import Curve
 from pad.model import Training, kinds, model_class
-from pad.sample import Example, Image, Sample
-from simulators.scene import VARIATIONS, Presentation, Scene
+from pad.sample import Example, Sample
+from simulators.dataset import examples
 
 Scorer = Callable[[Sample], float]
 FUSION = dict(zip(PRESETS["swir"]["members"], PRESETS["swir"]["weights"], strict=True))
-SLOT = np.s_[78:178, 10:310]
-TESTED = 60
+TESTED = 100
 
 
-def simulated(number: int) -> Example:
-    species = list(VARIATIONS)[number * 5 % len(VARIATIONS)] if number % 2 else None
-    expose = partial(Scene(Presentation(species or "bona_fide", seed=number)).expose, "swir", 4000)
-
-    @cache
-    def read(channel: str, count: int) -> Image:
-        lit = np.stack([expose({channel: 3000}, frame / 100)[SLOT] for frame in range(count)])
-        return (lit.astype(np.float32) - expose({}, 0)[SLOT]).clip(0) / 65535
-
-    frames = dict.fromkeys(BANDS, 1) | {LASER: 100}
-    return Example(str(number), str(number), species, "simulated", partial(Sample, frames, read))
+def simulated(count: int, seed: int) -> list[Example]:
+    """Half are attacks. Each keeps the frames that have been read, so no drawing is timed."""
+    return [replace(e, load=cache(e.load)) for e in examples(count // 2, count // 2, seed)]
 
 
 def eager_and_served(name: str, kind: type[Network]) -> tuple[Scorer, Scorer]:
@@ -49,15 +40,15 @@ def eager_and_served(name: str, kind: type[Network]) -> tuple[Scorer, Scorer]:
     settings = kind.Settings.model_validate({"epochs": 2, "batch": 4, **stand_in})
     planes = kind.planes(settings)
     with tempfile.TemporaryDirectory() as folder:
-        examples = [simulated(number) for number in range(20 if name in FUSION else 5)]
-        training = Training(examples[4:], examples[:4], Path(folder))
+        data = simulated(48 if name in FUSION else 4, 1)
+        training = Training(data, simulated(8, 2), Path(folder))
         if name in FUSION:
             net = Learner(kind.architecture, planes, settings, training).run()
         else:
             net = untrained(kind.architecture, planes, settings, training)[0].eval()
-    inputs = [planes.read(example.load()) for example in examples]
-    data = export(net, inputs[:1])
-    served = kind(settings, {"graph": in_int8(data, inputs) if "vgg" in name else data})
+    inputs = [planes.read(example.load()) for example in data[::2]]
+    exact = export(net, inputs[:1])
+    served = kind(settings, {"graph": in_int8(exact, inputs) if "vgg" in name else exact})
 
     @torch.inference_mode()
     def eager(sample: Sample) -> float:
@@ -86,24 +77,27 @@ def main() -> None:
     for name in kinds():
         if issubclass(kind := model_class(name), Network):
             scorers = eager_and_served(name, kind)
-            compare(name, scorers, [simulated(100).load()] * 5)
+            compare(name, scorers, [simulated(2, 3)[0].load()] * 9)
             if name in FUSION:
                 members[name] = scorers
 
     def fused(side: int, sample: Sample) -> float:
         return sum(weight * members[name][side](sample) for name, weight in FUSION.items())
 
-    test = [simulated(number) for number in range(100, 100 + TESTED)]
+    test = simulated(TESTED, 3)
     samples = [example.load() for example in test]
     for sample in samples:
         fused(1, sample)  # renders its frames
     eager, served = compare("fusion", (partial(fused, 0), partial(fused, 1)), samples)
     bona_fide = np.array([example.bona_fide for example in test])
-    threshold = Curve.of(eager[bona_fide], eager[~bona_fide]).equal_error_threshold()
-    same = ((eager >= threshold) == (served >= threshold)).sum()
-    print(
-        f"The same decision on {same} of {TESTED}; scores differ by {abs(eager - served).max():.0e}"
-    )
+    accepted = []
+    for name, scores in ("PyTorch", eager), ("Served", served):
+        curve = Curve.of(scores[bona_fide], scores[~bona_fide])
+        accepted.append(scores >= curve.equal_error_threshold())
+        print(
+            f"{name}: {(accepted[-1] != bona_fide).sum()} errors in {TESTED} at its own threshold"
+        )
+    print(f"The same decision on {np.equal(*accepted).sum()} of {TESTED} (simulated)")
 
 
 if __name__ == "__main__":

@@ -104,8 +104,8 @@ def _speckle(frames: Image, finger: Mask) -> list[Image]:
     contrasts = (np.sqrt(np.abs(_local_mean(v, inside))) / level for v in variances)
     logs = (_log(_resized(contrast, finger.shape)) for contrast in contrasts)
     # Beyond the laser's spot it would be the camera's noise, so there it fades to the spot's mean.
-    level = _resized(level, finger.shape) * finger
-    spot = np.clip((level / level.max() - SPOT) / SPOT, 0, 1)
+    lit = _resized(level, finger.shape) * finger
+    spot = np.clip((lit / lit.max() - SPOT) / SPOT, 0, 1)
     return [spot * log + (1 - spot) * np.average(log, weights=spot) for log in logs]
 
 

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from pad.kinds.networks.planes import Planes
+from pad.model import kinds
 from pad.sample import Sample
 from pad.training import train
-from tests.pad.kinds.networks.made_up import examples, sample
+from tests.pad.kinds.networks.made_up import examples, sample, small_settings
 
 WITHOUT_EXTRA = """
 import sys
@@ -16,6 +17,7 @@ sys.modules.update(dict.fromkeys(["torch", "onnx", "onnxscript", "safetensors", 
 from pathlib import Path
 import numpy as np
 from pad.detector import Detector
+from pad.model import kinds
 from pad.sample import Sample
 detector = Detector.load(Path(sys.argv[1]))
 print(detector.assess(Sample.of({"laser_1310": np.load(sys.argv[2])})).score)
@@ -62,6 +64,17 @@ def test_an_attack_scores_lower_and_the_heat_map_shows_where_it_lies(name, reque
     heat = detector.model.heatmap(attack)
     assert heat.shape == (32, 48)
     assert heat[:, 28:].mean() > heat[:, :20].mean() + 0.3
+
+
+@pytest.mark.parametrize("kind", [kind for kind in kinds() if kind.startswith(("laser-", "swir-"))])
+def test_each_architecture_trains_and_is_served_and_the_vggs_in_int8(kind, tmp_path):
+    detector = train(kind, examples(20), small_settings(kind, tmp_path), keep_useless=True)
+    assert 0 < detector.assess(sample(1, False)).score < 1
+    heat = detector.model.heatmap(sample(1, False))
+    assert heat is None if kind == "laser-lrcn" else heat.shape == (32, 48)
+    rounded = b"QLinearConv" in detector.model.weights["graph"].tobytes()
+    declined = any("Served in 32 bits" in note for note in detector.card.notes)
+    assert rounded + declined == ("vgg" in kind)
 
 
 def test_three_frame_models_need_only_the_start_of_the_burst(resnet):
