@@ -6,6 +6,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from acquisition.capture.events import Fault
 from acquisition.capture.inspection import Inspection, inspect
@@ -20,6 +21,8 @@ from acquisition.storage.store import Store, full_disk_named
 from devices.errors import DeviceError, FrameError
 from devices.sequence import narrow
 from swirbox.errors import DiskFull
+
+COVER = "It is tested again only while something covers the slot."
 
 
 class Faults:
@@ -67,6 +70,8 @@ class Faults:
             for light, level in inspection.light_levels.items()
             if (advice := drift.advice({light: level}))
         } | {error.device: Fault(*error.args) for error in inspection.faults}
+        if laser := found.get(header.laser or ""):
+            found[laser.device] = replace(laser, message=f"{laser.message} {COVER}")
         if "light_leak" in inspection.quality:  # to a dazzled camera, every light looks dead
             found = {name: fault for name, fault in found.items() if name in self._optical}
         self._optical = {name: f for name, f in self._optical.items() if name not in seen} | found

@@ -66,7 +66,7 @@ async function attempt(visible) {
     finish(decision === "bona_fide" ? "done" : "again");
   } catch ({ code, status }) {
     if (status === 401) revoked();
-    else if (code === "no_finger") failures = 0;
+    else if (code === "no_finger" || code === "not_still") failures = 0;
     else if (code === "busy") await pause("wait", visible);
     else if (code === "rate_limited") await pause("limit", visible); // staff may clear it early
     else if (!(await healthy(signal))) await pause("out", visible);

@@ -1,6 +1,7 @@
 """The kiosk, in Chromium."""
 
 import signal
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect
@@ -15,6 +16,11 @@ RECORD = """() => {
   const screen = document.querySelector("main");
   new MutationObserver(() => screens.push([screen.dataset.prompt, document.body.innerHTML]))
     .observe(screen, { childList: true });
+}"""
+# Calls then run out every half second, and not once a minute.
+IMPATIENT = """() => {
+  const real = fetch;
+  fetch = (url, how) => real(url, { ...how, body: how.body?.replace(":60", ":0.5") });
 }"""
 # A headless browser shows every tab.
 HIDE = """(hidden) => {
@@ -73,6 +79,8 @@ def test_a_finger_is_one_attempt_and_a_refusal_gives_no_hint(browser, served):
         console.close()
 
         page.evaluate(RECORD)
+        page.evaluate(IMPATIENT)
+        served.admin.delete("/capture")
         for kind, flaw in [("bona_fide", {}), (SILICONE, {}), ("bona_fide", {"offset_mm": 6})]:
             served.present("none")
             reach(served, "waiting")
@@ -84,8 +92,13 @@ def test_a_finger_is_one_attempt_and_a_refusal_gives_no_hint(browser, served):
         served.admin.delete(f"/tokens/{kiosk_tokens(served)[-1]}")
         expect(page.get_by_role("alert")).to_contain_text("token has been revoked")
     assert decisions(served) == ["bona_fide", "attack", "undecided"]
-    names = [name for name, _ in screens if name != "place"]
-    assert names == ["hold", "done", "hold", "again", "hold", "again", "lift"]
+    names = [name for name, _ in screens]
+    assert [after for name, after in pairwise(names) if name == "hold"] == [
+        "done",
+        "again",
+        "again",
+    ]
+    assert names[-2:] == ["again", "lift"] and "out" not in names
     after_attack, after_smudge = (html for name, html in screens if name == "again")
     assert after_attack == after_smudge
 
