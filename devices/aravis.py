@@ -14,7 +14,7 @@ from devices.errors import DeviceError
 from devices.features import Features
 from devices.libaravis import Held, Refused, Unreachable, arv
 from devices.profile import Setting
-from devices.triggered import Buffer, TriggeredCamera
+from devices.triggered import PACKET_SIZE, Buffer, TriggeredCamera
 
 # An enumeration is also an integer and a string to Aravis, so it is tried first.
 KINDS = "enumeration", "boolean", "integer", "float", "string", "command"
@@ -34,6 +34,7 @@ class AravisFeatures(Features):
 
     def names(self) -> list[str]:
         listed = re.findall(r"<pFeature>\s*(\w+)", self.xml())  # Aravis keeps no list
+        listed.append(PACKET_SIZE)  # which it supplies where the XML does not
         return [n for n in dict.fromkeys(listed) if self._node(n)[1] not in (None, "command")]
 
     def has(self, name: str) -> bool:

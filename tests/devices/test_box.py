@@ -9,7 +9,7 @@ from isal.isal_zlib import crc32
 
 from devices.box import Box
 from devices.errors import DeviceError, FrameError
-from devices.profile import load_profile, profile_of
+from devices.profile import profile_of
 from devices.sequence import Sequence, load_plans, make_plan, narrow
 from simulators import avr
 from simulators.faults import Fault
@@ -17,7 +17,8 @@ from simulators.scene import FleetBox
 from simulators.simulator import Simulator
 from tests.serving import until
 
-PROFILE = load_profile()
+SMALL = {"width": 328, "height": 160, "roi": {"x": 14, "y": 30, "width": 300, "height": 100}}
+PROFILE = profile_of({"cameras": {"visible": SMALL}})
 PLANS = load_plans(PROFILE)
 
 
