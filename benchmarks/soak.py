@@ -4,6 +4,7 @@ python -m benchmarks.soak [CAPTURES] [SEED] [DRIVER]. The box is a fleet's, with
 restart finds the cameras as a viewer would leave them. Two thousand take a quarter of an hour.
 """
 
+import logging
 import random
 import sys
 import tempfile
@@ -101,6 +102,7 @@ def recovery_s(service: Service, client: httpx.Client) -> float:
 def soak(service: Service, client: httpx.Client, count: int, dice: random.Random) -> bool:
     possible = possible_faults(service.station.setup.profile)
     faults = [(device, fault) for device, own in possible.items() for fault in own]
+    faults = [pair for pair in faults if pair[1] != "swapped_wires"]  # a wiring fault is doctor's
     answered, outcomes, wrong, lit, slowest_s = [], Counter(), 0, 0, 0.0
     for number in range(1, count + 1):
         if number % CAPTURES_OF_A_FINGER == 1:
@@ -140,6 +142,7 @@ def soak(service: Service, client: httpx.Client, count: int, dice: random.Random
 
 
 def main(count: str = "2000", seed: str = "1", driver: str = "bobcat") -> None:
+    logging.disable(logging.WARNING)  # of each fault
     profile = f'{SMALL_BOX}driver = "{driver}"'
     with (
         tempfile.TemporaryDirectory() as folder,

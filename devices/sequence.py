@@ -132,7 +132,11 @@ def _built_in(profile: Profile, laser: bool) -> Sequence:
         usual_us = exposures.get(light.camera, profile.cameras[light.camera].exposure_us)
         exposures[light.camera] = max(usual_us, light.on_us)
     lasers = [name for name, light in profile.lights.items() if light.laser]
-    channels = {name: Channel(at_us=0) for name in [*map(dark_of, exposures), *profile.lights]}
+    # A camera that changes in mid-sequence must show it in a later dark. The one that looks for
+    # a finger takes another afterwards; any other takes its dark last.
+    looking = profile.lights[profile.presence.light].camera
+    order = [dark_of(looking), *profile.lights, *map(dark_of, exposures)]
+    channels = dict.fromkeys(order, Channel(at_us=0))
     for name in lasers:
         light = profile.lights[name]
         del channels[name]

@@ -15,7 +15,7 @@ from isal import isal_zlib
 
 from devices.camera import Pixels
 from devices.profile import CameraProfile
-from simulators.artefacts import spoil
+from simulators.artefacts import LOW_CLIP, spoil
 from simulators.camera import Shot
 
 HEARTBEAT_S = 3.0  # how long a GigE camera stays with an owner that has died
@@ -131,12 +131,16 @@ class Sensor:
     def _shoot(self, exposure: Exposure) -> Shot:
         t_us = exposure.start_us
         pixels = self._render(self._name, exposure.length_us, exposure.on_us, t_us / 1e6)
-        self.emitted.append(Emitted(tuple(+exposure.on_us), t_us, isal_zlib.crc32(pixels)))
         faults = exposure.faults
         if "trial_producer" in faults and time.monotonic() > self._stream_began_s + TRIAL_S:
             faults = faults | {"watermark"}
         dark = partial(self._render, self._name, exposure.length_us, {}, t_us / 1e6 + 1e-3)
-        pixels = spoil(pixels, faults, 2**self._profile.bits - 1, dark)
+        full_scale = 2**self._profile.bits - 1
+        if "low_clip" in faults:  # a stuck pixel holds no picture, so clipping it spoils nothing
+            level = round(LOW_CLIP * full_scale)
+            pixels[dark() > level] = level
+        self.emitted.append(Emitted(tuple(+exposure.on_us), t_us, isal_zlib.crc32(pixels)))
+        pixels = spoil(pixels, faults, full_scale, dark)
         self._id = self._id % LAST_ID + 1
         return Shot(pixels, self._id, t_us, lossy="lost_packets" in faults)
 

@@ -68,7 +68,7 @@ def test_a_hardware_station_without_its_box_comes_up_and_never_simulates(tmp_pat
     (tmp_path / "station.toml").write_text("profile = 'box.toml'\ndata_dir = 'data'")
     script = f"""
         ip link set lo up
-        token=$({SWIRBOX} token create --role operator --data-dir data)
+        token=$({SWIRBOX} token create --role operator --config station.toml)
         {SWIRBOX} serve --config station.toml >/dev/null 2>&1 &
         ask() {{ curl -s --noproxy '*' -H "Authorization: Bearer $token" "$@"; }}
         for _ in $(seq 300); do ask 127.0.0.1:8000/health | grep swir: && break; sleep 0.2; done
