@@ -22,6 +22,7 @@ STEP = 4  # the flattening is computed at every fourth pixel
 
 def from_photo(photo: Image, px_mm: float | None = None) -> Print:
     """The tip is at the left, on a dark ground. Without `px_mm`, the ridges give the scale."""
+    photo = photo / max(float(photo.max()), 1e-9)
     finger = silhouette(photo)
     if finger.mean() < MIN_SHARE:
         return Print.blank()
