@@ -88,11 +88,11 @@ def test_no_ridges_are_drawn_where_the_photo_shows_none(photo, noise):
     grain = np.random.default_rng(0).normal(0, noise, photo.shape).astype(np.float32)
     for px_mm in 1200 / 45, None:
         found = from_photo(smooth * (1 + grain), px_mm)
-        assert found.quality <= 2 and (found.pixels < 128).mean() < 0.01
+        assert found.quality == 0 and found.pixels.min() == 255
 
 
 def test_quality_falls_with_the_score_and_a_print_that_cannot_match_is_not_usable(first):
-    poor = [taken(2, defocus_mm=mm) for mm in (0, 3.3, 6)]
+    poor = [taken(2, defocus_mm=mm) for mm in (0, 2.6, 4)]
     scores = [score(first.pixels, found.pixels) for found in poor]
     assert poor[0].quality > poor[1].quality > poor[2].quality
     assert scores[0] > scores[1] > MATCH > scores[2]

@@ -19,6 +19,9 @@ PERIODS_PX = 4.5, 18
 BLOCK, MEASURING_BLOCK = 32, 64
 OVERLAP = 4  # blocks over each pixel, in each direction
 GLINT = 1.25  # times as bright as the skin around it
+MIN_NOISE = 0.008  # of the brightness: shading and rounding leave patterns that are fainter
+SPILL = 0.22  # of the ridges' depth nearby: anything shallower has only spilt over from them
+MIN_BLOCKS = 180  # 30 square millimetres
 FAINT, CLEAR = 5, 60  # a block's peak against the noise. Noise alone seldom reaches the first
 
 
@@ -53,16 +56,24 @@ def period_px(skin: Image, inside: Image) -> float | None:
 def enhance(skin: Image, inside: Image) -> tuple[Image, Image]:
     """Crests near 1 and valleys near -1; and each place's clarity, from 0 (no ridges) to 1."""
     blocks = Blocks(skin, inside, BLOCK)
-    gain = blocks.power / (blocks.power + blocks.noise)
-    ridges = blocks.filtered(gain**3)
-    ridges /= np.sqrt(2 * blur(ridges * ridges, 5)) + 1e-9
+    ridges = blocks.filtered(np.maximum(1 - blocks.noise / (blocks.power + 1e-9), 0) ** 2)
+    energy = ridges * ridges
+    near = blur(energy, 4) + 1e-12
+    # A block that only touches clear ridges has their peak, so each pixel must show them too.
+    own = near > SPILL**2 * blur(energy, 20)
     clarity = np.clip(np.log(blocks.peak / FAINT + 1e-9) / np.log(CLEAR / FAINT), 0, 1)
-    # Round a core the ridges run every way, so small gaps are closed. A thin line is no print.
-    shown = (clarity > 0).astype(np.uint8)
+    clarity = blocks.spread(_tidy(clarity > 0) * np.maximum(clarity, 0.01).astype(np.float32))
+    return ridges / np.sqrt(2 * near), clarity * own * inside
+
+
+def _tidy(blocks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Closes small gaps, as ridges run every way round a core. Drops lines and specks."""
+    shown: Any = blocks.astype(np.uint8)
     for operation, side in (cv2.MORPH_OPEN, 3), (cv2.MORPH_CLOSE, 5), (cv2.MORPH_OPEN, 7):
         disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
         shown = cv2.morphologyEx(shown, operation, disc, borderValue=0)
-    return ridges, blocks.spread(shown * np.maximum(clarity, 0.01).astype(np.float32)) * inside
+    parts = np.asarray(cv2.connectedComponents(shown)[1], int)
+    return (parts > 0) & (np.bincount(parts.ravel())[parts] >= MIN_BLOCKS)
 
 
 class Blocks:
@@ -70,7 +81,8 @@ class Blocks:
 
     def __init__(self, skin: Image, inside: Image, side: int) -> None:
         self._shape, self._side, self._step = skin.shape, side, side // OVERLAP
-        waves = detail(skin, inside, 5)
+        # Twice, as the finger's shading curves too much near its edge to go in one step.
+        waves = detail(1 + detail(skin, inside, 5), inside, 5)
         # A scar or the edge of a glint must not outweigh the ridges around it.
         limit = 3 * blur(np.abs(waves), 16) / (blur(inside, 16) + 1e-6)
         waves = np.clip(waves, -limit, limit)
@@ -88,15 +100,14 @@ class Blocks:
         # Ridges go on into the neighbouring blocks, and noise does not.
         self.power = gaussian_filter(power, 1.1, axes=(0, 1), truncate=2.5)
 
-        # The noise's colour is the whole photo's, and its level each block's own.
+        # The noise at a frequency is what most directions have, in this block and its neighbours.
+        self.noise = np.empty_like(power)
         rings = np.rint(self.frequencies * side)
-        colour = np.ones(len(rings), np.float32)
-        for ring in np.unique(rings) if used.any() else ():
-            colour[rings == ring] = np.median(self.power[used][::5, rings == ring]) + 1e-9
-        whitened = self.power / colour
-        level = np.median(whitened, axis=2, keepdims=True) + 1e-3
-        self.noise = colour * level
-        self.peak = (whitened / level).max(axis=2)
+        for ring in np.unique(rings):
+            alike = rings == ring
+            self.noise[..., alike] = np.median(self.power[..., alike], axis=2, keepdims=True)
+        self.noise += MIN_NOISE**2 * float((self._window**2).sum())
+        self.peak = (self.power / self.noise).max(axis=2)
 
     def filtered(self, gain: Image) -> Image:
         """The image again, with each block's frequencies multiplied by their gains."""
