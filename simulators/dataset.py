@@ -223,5 +223,11 @@ def _add(store: Store, source: CalibratedBox, take: Take, labels: Labels) -> Non
     shown = take.presentation
     with open_sink(store, replace(source.header(), id=source.id_of(take))) as sink:
         sink.receive(render(source.plan, shown, source.box, shown.seed % DAY_S))
-        unjudged = {"quality": [], "decision": "undecided", "reason": "no_model", "total_s": 0}
-        sink.commit(labels, sequence_s=source.plan.duration_s, **unjudged)
+        sink.commit(
+            labels,
+            quality=[],
+            decision="undecided",
+            reason="no_model",
+            sequence_s=source.plan.duration_s,
+            total_s=0,
+        )

@@ -5,10 +5,9 @@ import math
 import cv2
 import numpy as np
 
-from acquisition.recording.prints.image import PX_MM, Print, sample
+from acquisition.recording.prints.image import PX_MM, Map, Print, sample
 from acquisition.recording.prints.outline import Outline, fit_outline, silhouette
 from acquisition.recording.prints.ridges import blur, detail, enhance, period_px, without_glints
-from pad.sample import Image
 
 # Of a usual finger.
 PERIOD_MM, HALF_WIDTH_MM = 0.46, 7.9
@@ -20,7 +19,7 @@ HALF_WIDTHS_MM = 3, 20
 STEP = 4  # the flattening is computed at every fourth pixel
 
 
-def from_photo(photo: Image, px_mm: float | None = None) -> Print:
+def from_photo(photo: Map, px_mm: float | None = None) -> Print:
     """The tip is at the left, on a dark ground. Without `px_mm`, the ridges give the scale."""
     photo = photo / max(float(photo.max()), 1e-9)
     finger = silhouette(photo)
@@ -40,7 +39,7 @@ def from_photo(photo: Image, px_mm: float | None = None) -> Print:
     return Print(ridges, clarity, places[:end])
 
 
-def _scale(photo: Image, trusted: Image, outline: Outline) -> float:
+def _scale(photo: Map, trusted: Map, outline: Outline) -> float:
     """Pixels a millimetre, taking the ridges' spacing and the finger's width to be usual ones."""
     by_width = outline.half_width / HALF_WIDTH_MM
     skin, inside, _ = _flatten(photo, trusted, outline, by_width)
@@ -52,9 +51,7 @@ def _scale(photo: Image, trusted: Image, outline: Outline) -> float:
     return by_width * math.exp(apart * (1 - 0.5 * math.exp(-((apart / 0.35) ** 4))))
 
 
-def _flatten(
-    photo: Image, trusted: Image, outline: Outline, px_mm: float
-) -> tuple[Image, Image, Image]:
+def _flatten(photo: Map, trusted: Map, outline: Outline, px_mm: float) -> tuple[Map, Map, Map]:
     """The skin at 500 ppi, where it is seen, and each pixel's x and y as shares of the photo.
 
     Rows run along the finger, which turns the tip up and mirrors the skin in one step.
@@ -76,7 +73,7 @@ def _flatten(
     return skin, without_glints(skin, inside.astype(np.float32)), places
 
 
-def _crease(skin: Image, inside: Image, half_px: float) -> int:
+def _crease(skin: Map, inside: Map, half_px: float) -> int:
     """The row at which the last phalanx ends: the deepest shadow that runs across the finger."""
     middle = slice(skin.shape[1] * 3 // 10, skin.shape[1] * 7 // 10)
     rows = detail(skin[:, middle], inside[:, middle], 1.2 * PX_MM).mean(axis=1, keepdims=True)

@@ -6,14 +6,14 @@ import struct
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image as Picture
 
-from pad.sample import Image
+Map = NDArray[Any]  # float32, rows by columns
 
 PPI = 500
 PX_MM = PPI / 25.4
@@ -27,9 +27,9 @@ CONTACTLESS = 24  # ISO's impression type for a plain optical contactless print
 class Print:
     """The last phalanx at 500 ppi, tip up, as it would print on glass."""
 
-    ridges: Image  # crests near 1, valleys near -1
-    clarity: Image  # 0 where nothing is shown, up to 1
-    places: Image  # each pixel's x and y, as shares of the photo
+    ridges: Map  # crests near 1, valleys near -1
+    clarity: Map  # 0 where nothing is shown, up to 1
+    places: Map  # each pixel's x and y, as shares of the photo
 
     @classmethod
     def blank(cls) -> Self:
@@ -86,8 +86,8 @@ class Print:
         )
 
 
-def sample(image: Image, places: Image, method: int = cv2.INTER_LINEAR) -> Image:
+def sample(image: Map, places: Map, method: int = cv2.INTER_LINEAR) -> Map:
     """The image at each of the places, and 0 beyond its edges."""
     height, width = image.shape
     pixels = cv2.transform(places, np.array([[width, 0, -0.5], [0, height, -0.5]]))
-    return np.asarray(cv2.remap(image, pixels, None, method))  # type: ignore[call-overload]
+    return np.asarray(cv2.remap(image, pixels, None, method))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
-from pad.sample import Image
+from acquisition.recording.prints.image import Map
 
 SIDE = 300  # the outline is found in a copy of about this length
 ROUNDNESS = 0.6  # 0 is flat, 1 a cylinder; this is an ellipse 0.7 times as deep as wide
@@ -26,12 +26,12 @@ class Outline(NamedTuple):
     tip_length: float
     taper: float
 
-    def radius(self, x: Image, y: Image) -> Image:
+    def radius(self, x: Map, y: Map) -> Map:
         """0 on the finger's axis, and 1 on its outline."""
         cos, sin, x, y = math.cos(self.turn), math.sin(self.turn), x - self.x, y - self.y
         return np.hypot(*self._shares(cos * x + sin * y, cos * y - sin * x))
 
-    def project(self, along: Image, across: Image) -> tuple[Image, Image]:
+    def project(self, along: Map, across: Map) -> tuple[Map, Map]:
         """Where flattened skin is in the photo, and (-1, -1) for what cannot be seen.
 
         `along` runs from the tip's place in the photo, `across` from the axis.
@@ -45,7 +45,7 @@ class Outline(NamedTuple):
         x, y = self.x + cos * u - sin * v, self.y + sin * u + cos * v
         return np.nan_to_num(x, nan=-1).astype("f4"), np.nan_to_num(y, nan=-1).astype("f4")
 
-    def _shares(self, u: Image, v: Image) -> tuple[Image, Image]:
+    def _shares(self, u: Map, v: Map) -> tuple[Map, Map]:
         half_width = self.half_width + self.taper * (u - self.tip_length)
         return np.maximum(1 - u / self.tip_length, 0), v / np.maximum(half_width, 1)
 
@@ -54,16 +54,16 @@ def _arc(radius: NDArray[np.float64]) -> NDArray[np.float64]:
     return (1 - ROUNDNESS) * radius + ROUNDNESS * np.arcsin(radius)
 
 
-def silhouette(photo: Image) -> NDArray[np.uint8]:
+def silhouette(photo: Map) -> NDArray[np.uint8]:
     """The largest thing that is brighter than the ground, without holes, in a small copy."""
     scale = SIDE / max(photo.shape)
     size = [max(round(side * scale), 1) for side in photo.shape[::-1]]
-    small = cv2.GaussianBlur(cv2.resize(photo, size, interpolation=cv2.INTER_AREA), (0, 0), 1)
+    small: Map = cv2.GaussianBlur(cv2.resize(photo, size, interpolation=cv2.INTER_AREA), (0, 0), 1)
     small /= max(float(np.quantile(small, 0.97)), 1e-6)
     # On a logarithmic scale, the ground is further from dim skin than dim skin is from bright.
     levels = cv2.convertScaleAbs(np.log1p(12 * small), alpha=90)
     split = cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0]
-    lit = (levels > min(split, 90 * math.log1p(12 * 0.4))).astype(np.uint8)
+    lit: Map = (levels > min(split, 90 * math.log1p(12 * 0.4))).astype(np.uint8)
     lit = cv2.morphologyEx(lit, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     contours, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     largest = sorted(contours, key=cv2.contourArea)[-1:]

@@ -6,13 +6,13 @@ import numpy as np
 from PIL import Image as Picture
 from PIL import ImageOps
 
-from pad.sample import Image
+from acquisition.recording.prints.image import Map
 
 FORMATS = "PNG", "JPEG", "BMP", "TIFF", "WEBP"
 MIN_SIDE, MAX_SIDE, MAX_PIXELS = 64, 20_000, 80_000_000
 
 
-def read_photo(path: Path) -> Image:
+def read_photo(path: Path) -> Map:
     """Its grey levels, upright as a viewer shows it. What is transparent counts as dark ground."""
     with path.open("rb") as file:
         try:
@@ -32,7 +32,7 @@ def read_photo(path: Path) -> Image:
     )
 
 
-def _grey(image: Picture.Image) -> Image:
+def _grey(image: Picture.Image) -> Map:
     ImageOps.exif_transpose(image, in_place=True)
     grey = np.nan_to_num(np.array(image.convert("F")), posinf=0).clip(min=0)
     if image.has_transparency_data:

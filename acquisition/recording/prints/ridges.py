@@ -4,8 +4,6 @@ In a small block, ridges are one peak of the spectrum, while noise and the skin'
 over all directions. Only what stands above that floor is kept, so nothing is drawn from noise.
 """
 
-from typing import Any
-
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.ndimage import gaussian_filter
 
-from pad.sample import Image
+from acquisition.recording.prints.image import Map
 
 PERIODS_PX = 4.5, 18
 BLOCK, MEASURING_BLOCK = 32, 64
@@ -25,25 +23,25 @@ MIN_BLOCKS = 180  # 30 square millimetres
 FAINT, CLEAR = 5, 60  # a block's peak against the noise. Noise alone seldom reaches the first
 
 
-def blur(image: Image, sigma_px: float) -> Image:
+def blur(image: Map, sigma_px: float) -> Map:
     if sigma_px < 5:
         return np.asarray(cv2.GaussianBlur(image, (0, 0), sigma_px))
     small = cv2.resize(image, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
     return np.asarray(cv2.resize(blur(small, sigma_px / 4), image.shape[::-1]))
 
 
-def detail(skin: Image, inside: Image, sigma_px: float) -> Image:
+def detail(skin: Map, inside: Map, sigma_px: float) -> Map:
     """Brightness against that around it, which uneven light does not change."""
     around = blur(skin * inside, sigma_px) / (blur(inside, sigma_px) + 1e-6)
     return (skin / (around + 1e-6) - 1) * inside
 
 
-def without_glints(skin: Image, inside: Image) -> Image:
+def without_glints(skin: Map, inside: Map) -> Map:
     glints = (blur(detail(skin, inside, 16), 3) > GLINT - 1).astype(np.uint8)
     return inside * (1 - cv2.dilate(glints, np.ones((7, 7), np.uint8)))
 
 
-def period_px(skin: Image, inside: Image) -> float | None:
+def period_px(skin: Map, inside: Map) -> float | None:
     """The distance between ridges: its median over the blocks that show them."""
     blocks = Blocks(skin, inside, MEASURING_BLOCK)
     shown = (blocks.peak > FAINT) & (blocks.cover > 0.8)
@@ -53,7 +51,7 @@ def period_px(skin: Image, inside: Image) -> float | None:
     return 1 / float(np.median(weights @ blocks.frequencies / weights.sum(axis=1)))
 
 
-def enhance(skin: Image, inside: Image) -> tuple[Image, Image]:
+def enhance(skin: Map, inside: Map) -> tuple[Map, Map]:
     """Crests near 1 and valleys near -1; and each place's clarity, from 0 (no ridges) to 1."""
     blocks = Blocks(skin, inside, BLOCK)
     ridges = blocks.filtered(np.maximum(1 - blocks.noise / (blocks.power + 1e-9), 0) ** 2)
@@ -68,7 +66,7 @@ def enhance(skin: Image, inside: Image) -> tuple[Image, Image]:
 
 def _tidy(blocks: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Closes small gaps, as ridges run every way round a core. Drops lines and specks."""
-    shown: Any = blocks.astype(np.uint8)
+    shown: Map = blocks.astype(np.uint8)
     for operation, side in (cv2.MORPH_OPEN, 3), (cv2.MORPH_CLOSE, 5), (cv2.MORPH_OPEN, 7):
         disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
         shown = cv2.morphologyEx(shown, operation, disc, borderValue=0)
@@ -79,7 +77,7 @@ def _tidy(blocks: NDArray[np.bool_]) -> NDArray[np.bool_]:
 class Blocks:
     """The spectra of overlapping blocks, as (rows, columns, frequencies that ridges may have)."""
 
-    def __init__(self, skin: Image, inside: Image, side: int) -> None:
+    def __init__(self, skin: Map, inside: Map, side: int) -> None:
         self._shape, self._side, self._step = skin.shape, side, side // OVERLAP
         # Twice, as the finger's shading curves too much near its edge to go in one step.
         waves = detail(1 + detail(skin, inside, 5), inside, 5)
@@ -109,7 +107,7 @@ class Blocks:
         self.noise += MIN_NOISE**2 * float((self._window**2).sum())
         self.peak = (self.power / self.noise).max(axis=2)
 
-    def filtered(self, gain: Image) -> Image:
+    def filtered(self, gain: Map) -> Map:
         """The image again, with each block's frequencies multiplied by their gains."""
         side, step, (rows, columns) = self._side, self._step, self._used.shape
         spectra = np.zeros((len(self._spectra), *self._band.shape), np.complex64)
@@ -123,12 +121,12 @@ class Blocks:
         image = total.swapaxes(1, 2).reshape((rows + OVERLAP) * step, -1)
         return image[side // 2 :, side // 2 :][: self._shape[0], : self._shape[1]]
 
-    def spread(self, values: Image) -> Image:
+    def spread(self, values: Map) -> Map:
         """One value a block, as an image."""
         shrink = np.array([[1, 0, 0], [0, 1, 0]]) / self._step
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return np.asarray(cv2.warpAffine(values, shrink, self._shape[::-1], flags=flags))
 
-    def _cut(self, image: Image) -> NDArray[Any]:
+    def _cut(self, image: Map) -> Map:
         blocks = sliding_window_view(np.pad(image, self._side // 2), self._window.shape)
         return blocks[:: self._step, :: self._step]
