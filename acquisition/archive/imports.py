@@ -32,7 +32,7 @@ class ImportOptions(Strict):
     )
 
 
-def take_in(store: Store, export: ExportFolder, prefix: str, track: Track) -> ImportSummary:
+def take_in(store: Store, track: Track, export: ExportFolder, prefix: str) -> ImportSummary:
     """`prefix` goes before each code that clashes with one in the store."""
     try:
         lock = FileLock(store.root / "import.lock", mode=0o600).acquire(blocking=False)

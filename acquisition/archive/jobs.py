@@ -5,17 +5,21 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import func, select, update
+from sqlalchemy import select, update
 
 from acquisition.storage.outages import PROBE_EVERY_S, Unavailable
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Job
 from devices.errors import DeviceError
 from swirbox.errors import Conflict, DiskFull, Refusal
-from swirbox.progress import Track
+from swirbox.progress import Track, untracked
+from swirbox.workers import Workers
+from swirbox.workers.processes import Processes
 
 Kind = Literal["replay", "export", "import", "rescore"]
 JobState = Literal["running", "done", "failed"]  # it is `running` while it waits for its turn too
@@ -37,6 +41,93 @@ def run(store: Store, job: Job, work: Callable[[Track], T], track: Track) -> T:
     return _recorded(store, job, work, track)
 
 
+def giving_way(store: Store, track: Track = untracked) -> Track:
+    """While this station takes a capture, the work goes on for only a fifth of the time."""
+
+    def steps(items: Sequence[Any], label: str) -> Iterator[Any]:
+        resumed_s = time.monotonic()
+        for item in track(items, label):
+            if (worked_s := time.monotonic() - resumed_s) > SLICE_S:
+                until_s = time.monotonic() + REST_PER_WORK * worked_s
+                while time.monotonic() < until_s and store.is_capturing():
+                    time.sleep(REST_PER_WORK * SLICE_S)
+                resumed_s = time.monotonic()
+            yield item
+
+    return steps
+
+
+class Jobs:
+    """The service's. One of each kind runs at a time."""
+
+    def __init__(self, store: Store, _: object = None) -> None:
+        self._store = store
+        self._closing = False
+        self._ours: set[str] = set()
+        self._lanes = {kind: ThreadPoolExecutor(1, kind) for kind in get_args(Kind)}
+        with store.writing() as db:
+            left = update(Job).filter_by(state="running", station=store.station)
+            db.execute(left.values(state="failed", error=INTERRUPTED))
+
+    def start(self, job: Job, work: Callable[[Track], Any]) -> Job:
+        """`work` is stopped by an exception from its `Track`."""
+        if len(self._ours) >= MAX_RUNNING:
+            raise Conflict("busy", f"{MAX_RUNNING} jobs are waiting already")
+        _add(self._store, job)
+        self._ours.add(job.id)
+        self._lanes[job.kind].submit(self._run, job, work)
+        return job
+
+    def start_apart(self, job: Job, work: Callable[[Store, Track], Any]) -> Job:
+        """In a process of its own, for work in Python that would keep the GIL from a capture."""
+
+        def there(_: Track) -> Any:
+            with Workers(pool=Processes(1)) as worker:
+                [result] = worker.map(partial(_apart, self._store.root, work), [job.id], long=True)
+                return result
+
+        return self.start(job, there)
+
+    def latest(self, kinds: Sequence[Kind], limit: int) -> Sequence[Job]:
+        query = select(Job).where(Job.kind.in_(kinds)).order_by(Job.created_at.desc())
+        with self._store.reading() as db:
+            return db.scalars(query.limit(limit)).all()
+
+    def cancel(self, job_id: str, why: str = "cancelled") -> None:
+        _save(self._store, job_id, stop=why)
+
+    def close(self) -> None:
+        self._closing = True
+        with suppress(Unavailable, DiskFull):  # then they fail by themselves
+            for job_id in list(self._ours):
+                self.cancel(job_id, INTERRUPTED)
+        for lane in self._lanes.values():
+            lane.shutdown()
+
+    def _run(self, job: Job, work: Callable[[Track], Any]) -> None:
+        try:
+            _recorded(self._store, job, work, untracked)
+        except Exception as error:
+            # A refusal's own words may hold a subject's code, which the log must not.
+            cause = error.code if isinstance(error, Refusal) else error
+            bug = not isinstance(error, ValueError | OSError | DeviceError)
+            log.error("the %s job %s failed: %s", job.kind, job.id, cause, exc_info=bug)
+            while not self._closing:  # or its row would say `running` until the next start
+                with suppress(Unavailable, DiskFull):
+                    return _save_outcome(self._store, job)
+                time.sleep(PROBE_EVERY_S)
+        finally:
+            self._ours.remove(job.id)
+
+
+def _apart(root: Path, work: Callable[[Store, Track], T], job_id: str) -> T:
+    try:
+        with Store(root) as store:
+            return work(store, _saving(store, job_id, untracked))
+    except Refusal as error:  # its subclasses cannot be unpickled
+        raise Refusal(error.code, error.message) from None
+
+
 def _add(store: Store, job: Job) -> None:
     job.station = store.station
     store.make_room()
@@ -45,95 +136,38 @@ def _add(store: Store, job: Job) -> None:
 
 
 def _recorded(store: Store, job: Job, work: Callable[[Track], T], track: Track) -> T:
-    """Keep its progress and outcome in its row. `work` is stopped by an exception from `Track`."""
-
-    def saving(items: Sequence[Any], label: str) -> Iterator[Any]:
-        job.stage, job.done, job.total, due_s = label, 0, len(items), 0.0
-        for item in track(items, label):
-            if time.monotonic() > due_s:
-                if stop := _save(store, job):
-                    raise Conflict("cancelled", stop)
-                due_s = time.monotonic() + SAVE_EVERY_S
-            yield item
-            job.done += 1
-
     try:
-        result = work(saving)
+        result = work(_saving(store, job.id, track))
         job.state, job.result = "done", to_jsonable_python(result)
     except BaseException as error:
         job.state, job.error = "failed", str(error) or INTERRUPTED
         job.code = getattr(error, "code", None)
         raise
     finally:
-        _save(store, job)
+        _save_outcome(store, job)
     return result
 
 
-def _save(store: Store, job: Job) -> str | None:
+def _saving(store: Store, job_id: str, track: Track) -> Track:
+    def steps(items: Sequence[Any], label: str) -> Iterator[Any]:
+        save, due_s = partial(_save, store, job_id, stage=label, total=len(items)), 0.0
+        for done, item in enumerate(giving_way(store, track)(items, label)):
+            if time.monotonic() > due_s:
+                if stop := save(done=done):
+                    raise Conflict("cancelled", stop)
+                due_s = time.monotonic() + SAVE_EVERY_S
+            yield item
+        save(done=len(items))
+
+    return steps
+
+
+def _save_outcome(store: Store, job: Job) -> None:
+    _save(store, job.id, state=job.state, error=job.error, code=job.code, result=job.result)
+
+
+def _save(store: Store, job_id: str, **values: object) -> str | None:
     """Gives why it has been asked to stop, if it has."""
-    names = "state", "stage", "done", "total", "error", "code", "result"
-    saved = update(Job).filter_by(id=job.id).values({name: getattr(job, name) for name in names})
     store.make_room()
     with store.writing(background=True) as db:
-        return db.scalar(saved.returning(Job.stop))
-
-
-class Jobs:
-    """One of each kind runs at a time. During a capture, each works for a fifth of the time."""
-
-    def __init__(self, store: Store, capturing: Callable[[], bool]) -> None:
-        self._store = store
-        self._capturing = capturing
-        self._closing = False
-        self._lanes = {kind: ThreadPoolExecutor(1, kind) for kind in get_args(Kind)}
-        self._running = Job.state == "running", Job.station == store.station
-        with store.writing() as db:
-            db.execute(update(Job).where(*self._running).values(state="failed", error=INTERRUPTED))
-
-    def start(self, job: Job, work: Callable[[Track], Any]) -> Job:
-        with self._store.reading() as db:
-            if (db.scalar(select(func.count()).where(*self._running)) or 0) >= MAX_RUNNING:
-                raise Conflict("busy", f"{MAX_RUNNING} jobs are waiting already")
-        _add(self._store, job)
-        self._lanes[job.kind].submit(self._run, job, work)
-        return job
-
-    def latest(self, kinds: Sequence[Kind], limit: int) -> Sequence[Job]:
-        query = select(Job).where(Job.kind.in_(kinds)).order_by(Job.created_at.desc())
-        with self._store.reading() as db:
-            return db.scalars(query.limit(limit)).all()
-
-    def cancel(self, job_id: str) -> None:
-        with self._store.writing() as db:
-            db.execute(update(Job).filter_by(id=job_id).values(stop="cancelled"))
-
-    def close(self) -> None:
-        self._closing = True
-        for lane in self._lanes.values():
-            lane.shutdown()
-
-    def _run(self, job: Job, work: Callable[[Track], Any]) -> None:
-        try:
-            _recorded(self._store, job, work, self._giving_way)
-        except Exception as error:
-            # A refusal's own words may hold a subject's code, which the log must not.
-            cause = error.code if isinstance(error, Refusal) else error
-            bug = not isinstance(error, ValueError | OSError | DeviceError)
-            log.error("the %s job %s failed: %s", job.kind, job.id, cause, exc_info=bug)
-            while not self._closing:  # or its row would say `running` until the next start
-                with suppress(Unavailable, DiskFull):
-                    _save(self._store, job)
-                    return
-                time.sleep(PROBE_EVERY_S)
-
-    def _giving_way(self, items: Sequence[Any], _: str) -> Iterator[Any]:
-        resumed_s = time.monotonic()
-        for item in items:
-            if (worked_s := time.monotonic() - resumed_s) > SLICE_S:
-                until_s = time.monotonic() + REST_PER_WORK * worked_s
-                while self._capturing() and time.monotonic() < until_s:
-                    time.sleep(REST_PER_WORK * SLICE_S)
-                resumed_s = time.monotonic()
-            if self._closing:
-                raise Conflict("cancelled", INTERRUPTED)
-            yield item
+        return db.scalar(update(Job).filter_by(id=job_id).values(values).returning(Job.stop))

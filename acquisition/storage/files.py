@@ -198,8 +198,8 @@ def sync(path: Path) -> None:
 
 
 @contextmanager
-def locked(folder: Path, how: int) -> Iterator[None]:
-    with _opened(folder) as handle:
+def locked(path: Path, how: int) -> Iterator[None]:
+    with _opened(path) as handle:
         fcntl.flock(handle, how)
         yield
 

@@ -5,7 +5,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
@@ -23,6 +23,7 @@ from acquisition.storage.tables import Capture, Erasure, Row
 from swirbox.errors import Conflict, DiskFull, NotFound
 
 DATABASE = "swirbox.db"
+CAPTURING = "capture.lock"
 RESERVE_BYTES = 4 << 20
 
 R = TypeVar("R", bound=Row)
@@ -97,6 +98,7 @@ class Store:
 
     def _prepare(self) -> None:
         self.files.make_folders()
+        (self.root / CAPTURING).touch(mode=0o600)
         if self.engine.name == "sqlite":
             database.pragma(self.engine, "journal_mode=WAL")
         if self.format < versions.FORMAT:
@@ -147,6 +149,18 @@ class Store:
             raise Conflict("in_use", f"another swirbox service is using {self.root}") from None
         with lock:
             yield
+
+    def capturing(self) -> AbstractContextManager[None]:
+        """Held during a capture, so that long work in any process can give way to it."""
+        return locked(self.root / CAPTURING, fcntl.LOCK_SH)
+
+    def is_capturing(self) -> bool:
+        with (
+            suppress(BlockingIOError),
+            locked(self.root / CAPTURING, fcntl.LOCK_EX | fcntl.LOCK_NB),
+        ):
+            return False
+        return True
 
     def finish_erasures(self) -> None:
         """Remove files that have no row and traces of erased rows, after a crash too."""

@@ -83,11 +83,12 @@ def import_(
     """Add an export to a store, or restore a backup into a new one."""
     from acquisition.archive.exportfolder import ExportFolder
     from acquisition.archive.imports import ImportOptions, take_in
+    from acquisition.archive.jobs import giving_way
 
     prefix = ImportOptions.checked({"prefix": prefix or None}, "the options").prefix or ""
     export = ExportFolder(folder)
     with store_of(config, data_dir, create=True) as store:
-        report = take_in(store, export, prefix, track)
+        report = take_in(store, giving_way(store, track), export, prefix)
     if as_json:
         return print_json(vars(report))
     print(f"Added {_counts(report.added) or 'nothing'}")

@@ -124,8 +124,8 @@ def list_import_folders(service: TheService) -> ImportFolders:
 def start_import(service: TheService, caller: Admin, body: ImportRequest) -> JobView:
     """The job's `result` is the report. Nothing is written until all has been checked."""
     export = ExportFolder(export_folder(service, body.export))
-    work = partial(imports.take_in, service.store, export, body.prefix or "")
-    return JobView.model_validate(service.jobs.start(Import(who=caller.who), work))
+    work = partial(imports.take_in, export=export, prefix=body.prefix or "")
+    return JobView.model_validate(service.jobs.start_apart(Import(who=caller.who), work))
 
 
 def _view(service: Service, row: Export) -> ExportView:

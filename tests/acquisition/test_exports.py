@@ -60,7 +60,7 @@ def export(store, name="out", track=untracked, **which):
 
 
 def take(store, folder, prefix=""):
-    return take_in(store, ExportFolder(folder), prefix, untracked)
+    return take_in(store, untracked, ExportFolder(folder), prefix)
 
 
 def contents(store):
@@ -254,7 +254,7 @@ def test_an_import_in_many_batches_follows_an_erasure_and_a_late_cancel(lab, sou
             yield number
 
     monkeypatch.setattr(merge, "BATCH", 2)
-    report = take_in(south, ExportFolder(export(lab.store)), "", meddling)
+    report = take_in(south, meddling, ExportFolder(export(lab.store)), "")
     assert (report.added["captures"], report.left_out["captures"]) == (1, 2)
     assert contents(south)["files"] == [f"{lab.shots[1].id}.h5"] and not verify(south).problems
 

@@ -312,10 +312,10 @@ def test_kiosk_frames_stay_as_long_as_the_station_that_took_them_said(pair):
 def test_a_start_fails_only_the_station_s_own_jobs(pair):
     with pair.a.writing() as db:
         db.add(row := Replay(station=pair.a.station))
-    Jobs(pair.b, bool).close()
+    Jobs(pair.b).close()
     assert pair.a.get(Replay, row.id).state == "running"
     with Store(pair.a.root) as again:
-        Jobs(again, bool).close()
+        Jobs(again).close()
     assert pair.a.get(Replay, row.id).state == "failed"
 
 
@@ -323,7 +323,7 @@ def test_a_job_that_an_outage_ended_does_not_stay_running(pair, caplog):
     def work(_):
         raise Unavailable("database", "refused")
 
-    jobs = Jobs(pair.a, bool)
+    jobs = Jobs(pair.a)
     row = jobs.start(Replay(), work)
     until(lambda: pair.b.get(Replay, row.id).state == "failed")
     jobs.close()

@@ -8,9 +8,11 @@ import sys
 import threading
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from acquisition.archive import jobs
 from acquisition.archive.verify import verify
 from acquisition.storage import database
 from acquisition.storage.store import Store
@@ -109,6 +111,24 @@ def test_scrubbing_clears_what_secure_delete_leaves_and_spoils_nothing_beside_a_
         assert traces() == 0
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert db.execute("SELECT count(*) FROM t").fetchone() == (sum(added),)
+
+
+def test_long_work_rests_during_a_capture_and_only_then(root, monkeypatch):
+    def sleep(seconds):
+        clock[0] += seconds
+
+    def took_s():
+        began_s = clock[0]
+        for _ in jobs.giving_way(store)(range(101), "Working"):
+            sleep(0.1)
+        return clock[0] - began_s
+
+    clock = [0.0]
+    monkeypatch.setattr(jobs, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=sleep))
+    with Store(root) as store:
+        with store.capturing():
+            assert took_s() == pytest.approx(50, abs=2)
+        assert took_s() == pytest.approx(10.1)
 
 
 def test_on_a_full_disk_one_can_export_erase_and_expire(tmp_path, need):

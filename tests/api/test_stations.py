@@ -28,8 +28,11 @@ def lab(servers, tmp_path_factory):
     folders = [tmp_path_factory.mktemp(name) for name in "ab"]
     name = servers.new_store(*folders)
     servers.join(folders[0], name, timeout_s=3)  # the one that waits for frozen servers
+    (config := tmp_path_factory.mktemp("config") / "swirbox.toml").write_text(
+        "kiosk_retention_hours = 24"
+    )
     with ThreadPoolExecutor() as pool:
-        starts = [pool.submit(Served, folder) for folder in folders]
+        starts = [pool.submit(Served, f, "--simulate", "--config", config) for f in folders]
     started = [start.result() for start in starts if not start.exception()]
     try:
         a, b = (start.result().ready() for start in starts)
