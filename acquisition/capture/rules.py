@@ -63,6 +63,9 @@ class Rules:
     def note_session(self, session_id: str) -> None:
         self._sessions_s[session_id] = time.monotonic()
 
+    def forget_sessions(self) -> None:
+        self._sessions_s.clear()
+
     def require_allowed(self, call: Call) -> None:
         """Asked again at each look for a finger, as all of it can change during the wait."""
         with self._store.reading() as db:

@@ -109,6 +109,7 @@ def put_recording(service: TheService, body: Recording) -> SimulatorState:
         originals = replay.stored(service.store, body.session_id)
         steps = [{"capture_id": original.capture.id} for original in originals]
         runner.load(Scenario.checked({"steps": steps, "loop": body.loop}, "the session"))
+    service.station.rules.forget_sessions()  # recorded fingers are no collection
     return simulator_state(service)
 
 
