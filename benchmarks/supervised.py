@@ -47,7 +47,7 @@ def main(model: Path) -> None:
 
     def supervised(sample: Sample) -> Callable[[], float]:
         pending = PendingVerdict(scorer, sample, simulated=True)
-        return lambda: pending.verdict(True, 60).score.score
+        return lambda: pending.verdict([], 60).score.score
 
     def timed(start: Callable[[Sample], Callable[[], float]]) -> tuple[float, float]:
         recording, began_s = LiveRecording(header), time.perf_counter()

@@ -36,7 +36,7 @@ def rescore_all(
     with store.reading() as db:
         found = db.execute(query.where(~tried) if missing else query)
         rows = [row for row in found if not (missing and file.knows(row.id))]
-    cases = [(store.files.path(row.id), row.simulated, not row.quality) for row in rows]
+    cases = [(store.files.path(row.id), row.simulated, row.quality) for row in rows]
     outcome = Rescored({file.version: Counter()})
     with Workers.open(scheduler, background=True) as workers:
         verdicts = workers.map(partial(_verdict, Scorer(file)), cases)
@@ -52,13 +52,13 @@ def rescore_all(
     return outcome
 
 
-def _verdict(scorer: Scorer, case: tuple[StoredFile, bool, bool]) -> Verdict | None:
-    path, simulated, good_capture = case
+def _verdict(scorer: Scorer, case: tuple[StoredFile, bool, list[str]]) -> Verdict | None:
+    path, simulated, quality = case
     if isinstance(failure := scorer.start(), Failure):
         raise Refusal("bad_model", f"model {scorer.version} cannot be loaded: {failure.why}")
     try:
         pending = PendingVerdict(scorer, CaptureFile(path).sample(), simulated)
-        return pending.verdict(good_capture, HUNG_S)
+        return pending.verdict(quality, HUNG_S)
     except OutOfReach:
         raise
     except (OSError, ValueError):

@@ -3,6 +3,7 @@
 import logging
 import math
 import threading
+from collections.abc import Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 
@@ -94,8 +95,13 @@ class PendingVerdict:
         except Exception as error:
             self._found.set_exception(error)
 
-    def verdict(self, good_capture: bool, timeout_s: float) -> Verdict:
-        """Raises what reading the sample raised: a damaged file is not the model's fault."""
+    def verdict(self, failed: Sequence[str] | bool, timeout_s: float) -> Verdict:
+        """`failed` has the codes of the quality checks that the capture failed.
+
+        Raises what reading the sample raised: a damaged file is not the model's fault.
+        """
+        if isinstance(failed, bool):
+            failed = [] if failed else ["bad"]
         if not (scorer := self._scorer):
             return Verdict("undecided", "model_failed" if self._unusable else "no_model")
         reason: Reason | None
@@ -121,8 +127,8 @@ class PendingVerdict:
         )
         if "simulated" in card.origins and not self._simulated:
             reason = "simulated_model"
-        elif not good_capture:
-            reason = "bad_capture"
+        elif failed:
+            reason = "light_drift" if "light_drift" in failed else "bad_capture"
         decision = "undecided" if reason else decision_of(score.score, card.threshold)
         return Verdict(decision, reason, score, found.coverage)
 

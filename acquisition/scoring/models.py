@@ -175,7 +175,7 @@ class Models:
     ) -> list[Verdict]:
         """What each would decide today. A capture that was a bad one then still is."""
         pending = (PendingVerdict(scorer, sample, capture.simulated) for scorer in scorers)
-        return [verdict.verdict(not capture.quality, HUNG_S) for verdict in pending]
+        return [verdict.verdict(capture.quality, HUNG_S) for verdict in pending]
 
     def _in_use(self) -> list[Scorer]:
         return list(filter(None, [self.deciding, *self.shadows]))

@@ -65,7 +65,7 @@ def _trials(store: Store, box: Header | None) -> Iterator[tuple[Sample, bool]]:
 def _failure(scorer: Scorer, trials: Iterable[tuple[Sample, bool]]) -> str | None:
     why: str | None = "there is none to try"
     for sample, simulated in trials:
-        verdict = PendingVerdict(scorer, sample, simulated).verdict(True, TRIAL_S)
+        verdict = PendingVerdict(scorer, sample, simulated).verdict([], TRIAL_S)
         if verdict.reason == "simulated_model":
             return SIMULATED
         why = verdict.score.detail if verdict.score else None

@@ -30,9 +30,9 @@ def scorer():
     return Scorer(unruly())
 
 
-def verdict(scorer, act, *, simulated=False, good=True, timeout_s=60):
+def verdict(scorer, act, *, simulated=False, failed=(), timeout_s=60):
     sample = act if isinstance(act, Sample) else Unruly.asked_to(act)
-    return PendingVerdict(scorer, sample, simulated).verdict(good, timeout_s)
+    return PendingVerdict(scorer, sample, simulated).verdict(failed, timeout_s)
 
 
 def test_a_score_at_the_threshold_is_accepted_and_whatever_is_in_doubt_is_undecided(scorer):
@@ -57,7 +57,8 @@ def test_a_score_at_the_threshold_is_accepted_and_whatever_is_in_doubt_is_undeci
         assert (result.decision, result.reason, result.score.score) == ("undecided", reason, None)
         assert detail in result.score.detail
     assert verdict(None, 1).reason == "no_model"
-    assert verdict(scorer, 1, good=False).reason == "bad_capture"
+    assert verdict(scorer, 1, failed=["moved"]).reason == "bad_capture"
+    assert verdict(scorer, 1, failed=["moved", "light_drift"]).reason == "light_drift"
 
 
 def test_a_simulated_model_decides_on_simulated_frames_only():
@@ -101,7 +102,7 @@ def test_a_deciding_model_that_does_not_load_says_why_until_it_does(tmp_path):
         path.unlink()
         models = Models(store)
         assert "No such file" in models.fault and "Install its file again" in models.fault
-        assert models.judge(Unruly.asked_to(1), False).verdict(True, 60).reason == "model_failed"
+        assert models.judge(Unruly.asked_to(1), False).verdict([], 60).reason == "model_failed"
         path.write_bytes(data)
         until(lambda: models.refresh() or not models.fault)
-        assert models.judge(Unruly.asked_to(1), False).verdict(True, 60).score.deciding
+        assert models.judge(Unruly.asked_to(1), False).verdict([], 60).score.deciding
