@@ -17,6 +17,7 @@ from acquisition.capture.setup import Setup
 from acquisition.capture.signing import Signer
 from acquisition.capture.source import people
 from acquisition.capture.station import Station
+from acquisition.recording.calibration import Calibration
 from acquisition.scoring.models import Models
 from acquisition.storage import calibrations
 from acquisition.storage.outages import PROBE_EVERY_S, Unavailable
@@ -83,9 +84,7 @@ def running(settings: Settings) -> Iterator[Service]:
         runner = ScenarioRunner(simulator, store, profile) if simulator else None
         station = Station(
             setup,
-            calibrated.in_force(store.root, FleetBox(profile, settings.box_seed))
-            if simulator
-            else calibrations.in_force(store.root, profile, origin),
+            _calibration(settings, profile),
             store,
             models,
             runner.turn if runner else people,
@@ -102,9 +101,15 @@ def running(settings: Settings) -> Iterator[Service]:
         with (
             _repeated(station.look, watcher.EVERY_S),
             _repeated(station.recover, RECOVER_EVERY_S),
-            closing(_patiently(partial(Jobs, store, station.capturing))) as jobs,
+            closing(_patiently(partial(Jobs, store))) as jobs,
         ):
             yield Service(settings, store, models, station, signer, simulator, runner, jobs)
+
+
+def _calibration(settings: Settings, profile: Profile) -> Calibration | None:
+    if settings.simulate:
+        return calibrated.in_force(settings.data_dir, FleetBox(profile, settings.box_seed))
+    return calibrations.in_force(settings.data_dir, profile, "hardware")
 
 
 def _models(store: Store, simulate: bool) -> Models:

@@ -10,7 +10,6 @@ from sqlalchemy.orm import Session
 
 from acquisition.capture import lockouts
 from acquisition.capture.attempt import Call
-from acquisition.outcomes import Decision
 from acquisition.storage.store import Store, row_of
 from acquisition.storage.tables import Capture, CaptureSession, Token
 from swirbox.errors import Conflict, Refusal, TooOften
@@ -83,13 +82,13 @@ class Rules:
         if call.kiosk:
             self._tries_s[call.token_id].append(time.monotonic())
 
-    def settle(self, db: Session, call: Call, decision: Decision) -> None:
+    def settle(self, db: Session, call: Call, attacked: bool) -> None:
         """Within the transaction that stores the capture."""
         token = _token(db, call)
         key = {"token_id": call.token_id, "idempotency_key": call.idempotency_key}
         if call.idempotency_key and db.scalar(select(Capture.id).filter_by(**key)):
             raise Refusal("key_reused", "another station has answered this Idempotency-Key")
-        if call.kiosk and token and decision == "attack":
+        if call.kiosk and token and attacked:
             lockouts.count_attack(token, datetime.now(UTC))
 
     def _throttled_s(self, token_id: str) -> int:

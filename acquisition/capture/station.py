@@ -109,6 +109,7 @@ class Station:
         call, profile, began_s = attempt.call, self.setup.profile, attempt.elapsed_s
         header = replace(spec.header, id=uuid.uuid4().hex, created_at=datetime.now(UTC))
         with (
+            self._store.capturing(),  # work in the background gives way
             self._running(attempt, spec.plan) as frames,
             ThreadPoolExecutor(2) as pool,
             open_sink(self._store, header, spec.keep_frames) as sink,
@@ -150,10 +151,11 @@ class Station:
 
     def _commit(self, sink: Sink, attempt: Attempt, spec: CaptureSpec, outcome: Outcome) -> Capture:
         call, verdict = attempt.call, outcome.verdict
+        attacked = verdict.decision == "attack" and not spec.source_id  # not by a recording
         attempt.raise_if_cancelled()
         return sink.commit(
             call.order,
-            lambda db: self.rules.settle(db, call, verdict.decision),
+            lambda db: self.rules.settle(db, call, attacked),
             simulated=spec.simulated,
             source_id=spec.source_id,
             quality=outcome.quality,
@@ -187,10 +189,6 @@ class Station:
     def collecting(self, session_id: str) -> None:
         """Keep kiosks off the box for now: the next finger is this session's."""
         self.rules.note_session(session_id)
-
-    def capturing(self) -> bool:
-        attempt = self.turns.attempt
-        return attempt is not None and attempt.has_finger
 
     def look(self) -> None:
         """Take a picture if somebody is watching and nobody else is looking; tell of any change."""
