@@ -140,7 +140,7 @@ def plain_tail_s(service: Service, path: Path) -> float:
             file.create_dataset(f"channels/{name}", data=recording.raw(name), compression="gzip")
     sync(path)
     sha256(path)
-    service.models.judge(recording.sample(), simulated=True).verdict(True, 60)
+    service.models.judge(recording.sample(), simulated=True).verdict([], 60)
     return time.perf_counter() - start
 
 

@@ -35,9 +35,7 @@ class Judging:
         self._verdict = models.judge(recording.sample(), simulated)
 
     def outcome(self, quality: list[str], label: Label | None, timeout_s: float) -> Outcome:
-        verdict = self._verdict.verdict(not quality, timeout_s)
-        if verdict.reason == "bad_capture" and "light_drift" in quality:
-            verdict = replace(verdict, reason="light_drift")
+        verdict = self._verdict.verdict(quality, timeout_s)
         shown = self._print.result().within(verdict.coverage) if self._print else None
         # An attack stays one, and counts as one, however few ridges it has.
         if shown and not shown.usable and not quality and "attack" not in (label, verdict.decision):
