@@ -14,7 +14,7 @@ from acquisition.capture.inspection import changed_cameras, light_levels
 from acquisition.capture.presence import FingerDetector
 from acquisition.capture.quality import dark_levels
 from acquisition.recording.calibration import Calibration
-from acquisition.recording.dark import DarkPattern
+from acquisition.recording.dark import WATERMARK, DarkPattern, drawn_over
 from acquisition.recording.frames import LiveRecording
 from acquisition.recording.header import Header
 from devices.errors import DeviceError, FrameError
@@ -51,11 +51,8 @@ def examine(
     """The laser fires only with `laser`, and then only while something covers the slot."""
     try:
         plans = list(load_plans(profile, sequences).values())
-        names = ", ".join(plan.name for plan in plans)
-        compiled: Result = (
-            "passed",
-            "; ".join([names, *(c for p in plans for c in cautions(p, profile))]),
-        )
+        remarks = [caution for plan in plans for caution in cautions(plan, profile)]
+        compiled: Result = "passed", "; ".join([", ".join(plan.name for plan in plans), *remarks])
     except ValueError as error:
         plans, compiled = [], ("failed", f"{error}. Correct the sequence or the profile.")
     calibrated, calibration = findings.calibration(data_dir, profile, origin)
@@ -213,7 +210,9 @@ class _CameraCheck:
         """Darks, until a trial producer would have begun to mark them."""
         dark, full_scale = dark_of(self._name), 2**self._camera.bits - 1
         began_s = time.monotonic()
-        first = DarkPattern.of(self._take(part, []).raw(dark), self._exposure_us)
+        if drawn_over(darks := self._take(part, []).raw(dark)):
+            return "failed", WATERMARK[1]
+        first = DarkPattern.of(darks, self._exposure_us)
         while True:
             time.sleep(min(1, STREAM_S))
             latest = self._take(part, []).raw(dark)[-1]

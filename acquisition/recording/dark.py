@@ -20,7 +20,7 @@ SURE = 5  # standard errors
 Change = tuple[str, str]  # a fault's code, and its message
 
 IF_MEANT = "If that is meant, calibrate again."
-_WATERMARK: Change = (
+WATERMARK: Change = (
     "watermark",
     "something is drawn over its frames, such as a trial GenTL producer's watermark. Use the "
     "driver `aravis` or a licensed producer. If you do, look for a gap that lets light in.",
@@ -60,7 +60,7 @@ class DarkPattern:
             # A translucent mark leaves the noise, but unlike a glow it has thin strokes.
             strokes = np.abs(change - cv2.medianBlur(change, 5))
             if (far & (same | (strokes > max(margin, 12 * _middle(strokes))))).sum() > MAX_MARKED:
-                return _WATERMARK
+                return WATERMARK
         if found := self._compare(counts, self._sound, exposure_us):
             return found
         if rise < -margin:
@@ -127,6 +127,14 @@ class DarkPattern:
         off = np.abs(self.counts.astype(np.float32) - self._level)
         sound = off <= 8 * max(_middle(off), 1)
         return sound & sound[::-1] & sound[:, ::-1] & sound[::-1, ::-1]
+
+
+def drawn_over(darks: Pixels) -> bool:
+    """For want of a calibration: a shape that has no noise. A dead row or column is no shape."""
+    off = np.abs(darks[0] - np.float32(_middle(darks[0])))
+    still = (darks[0] == darks[-1]) & (off > 8 * max(_middle(off), 1))
+    _, _, shapes, _ = cv2.connectedComponentsWithStats(still.astype(np.uint8))
+    return any(min(width, height) > 4 for _, _, width, height, _ in shapes[1:].tolist())
 
 
 def _middle(counts: NDArray[Any]) -> float:

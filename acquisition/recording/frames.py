@@ -43,7 +43,7 @@ class Recording(ABC):
         scale = info.gain / info.full_scale
         if info.on_us:
             image -= self.raw(dark_of(info.camera), crop=True).mean(axis=0, dtype=np.float32)
-        if calibration := self.header.calibration:
+        if (calibration := self.header.calibration) and info.camera in calibration.cameras:
             if info.on_us and correction != "plain":
                 own_spot = info.laser and correction == "flat_field"
                 image *= calibration.evening(info.camera, None if own_spot else channel)

@@ -84,7 +84,9 @@ def test_what_has_changed_since_the_calibration_is_named(examine, bench, tmp_pat
     assert "flipped" in failed["visible dark pattern"]
 
 
-def test_a_watermark_that_sets_in_late_is_met(examine, bench, monkeypatch):
+def test_a_watermark_is_met_whether_it_sets_in_late_or_is_there_already(
+    examine, bench, monkeypatch
+):
     monkeypatch.setattr(doctor, "STREAM_S", 0.1)
     compare = doctor.DarkPattern.in_dark
 
@@ -97,6 +99,7 @@ def test_a_watermark_that_sets_in_late_is_met(examine, bench, monkeypatch):
     _, failed, skipped = examine("cameras.visible = false")
     assert failed.keys() == {"swir watermark"} and "aravis" in failed["swir watermark"]
     assert "finger" in skipped["swir light order"]
+    assert "drawn over" in list(examine("cameras.visible = false"))[1]["swir watermark"]
 
 
 @pytest.mark.parametrize(
