@@ -39,7 +39,8 @@ class DarkPattern:
         """From two frames or more."""
         shape = darks.shape[1:]
         for side in SIDES:
-            counts = darks[:, *_grid(shape, (side, side))].astype(np.float32)
+            rows, columns = _grid(shape, (side, side))
+            counts = darks[:, rows, columns].astype(np.float32)
             mean, variances = counts.mean(axis=0), counts.var(axis=0, ddof=1)
             noise = float(variances[variances <= np.quantile(variances, 0.999)].mean())
             if _middle(np.abs(mean - _middle(mean))) > 3 * noise**0.5:

@@ -60,6 +60,7 @@ def recorded(module_service):
     for how in {}, {"kind": "fakefinger/playdoh"}, {"speed_mm_s": 2}:
         served.present(**how)
         captures.append(served.capture(session_id=session["id"]))
+    served.admin.post(f"/sessions/{session['id']}/end").raise_for_status()  # or no kiosk may call
     decisions = [capture["decision"] for capture in captures]
     assert decisions == ["bona_fide", "attack", "undecided"]
     return SimpleNamespace(id=session["id"], captures=captures, decisions=decisions)
