@@ -253,6 +253,9 @@ def test_a_repeated_idempotency_key_returns_the_first_result(served):
     files = stored(served)
     served.present("none")
     assert first["print"] and (call(served.operator, print="png"), stored(served)) == (first, files)
+    png, iso = (served.operator.get(f"/captures/{first['id']}/print.{x}") for x in ("png", "iso"))
+    assert png.content == base64.b64decode(first["print"]) and iso.content[:4] == b"FIR\0"
+    assert int(png.headers["Print-Quality"]) == iso.content[35] > 50
     assert call(served.operator, print="png", sequence="no_laser")["code"] == "key_reused"
     assert call(served.kiosk, timeout_s=0)["code"] == "no_finger"  # a key is its token's
 
