@@ -26,7 +26,7 @@ WATCH = """() => {
       requestAnimationFrame(() => setTimeout(() => resolve(performance.now())));
     }).observe(document.body, { childList: true, subtree: true });
   });
-  const both = [painted("[data-channel] canvas", 9), painted(".slot > :is(canvas, img, svg)", 12)];
+  const both = [painted("[data-channel] canvas", 9), painted(".slot > :is(canvas, img, svg)", 13)];
   window.watched = Promise.all(both).then((times) => {
     const [answer] = performance.getEntriesByName(`${origin}/capture`);
     return times.map((time) => time - answer.responseEnd);
@@ -57,7 +57,7 @@ def main() -> None:
             plain.append(1000 * (time.perf_counter() - began))
 
     channels, everything = zip(*times, strict=True)
-    rows = {"nine channels": channels, "with maps and spectrum": everything, "baseline": plain}
+    rows = {"nine channels": channels, "with all other tiles": everything, "baseline": plain}
     for name, ms in rows.items():
         ratio = statistics.median(ms) / statistics.median(plain)
         print(

@@ -15,7 +15,6 @@ from acquisition.capturefile import CaptureFile
 from acquisition.collection.fields import Finger, Text
 from acquisition.collection.labels import Condition, Label
 from acquisition.outcomes import ADVICE, Decision
-from acquisition.storage.files import StoredFile
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture, CaptureDay, FacetCount
 from swirbox.errors import NotFound
@@ -130,10 +129,6 @@ def row(db: Session, capture_id: str) -> Capture:
 def get(store: Store, capture_id: str) -> Capture:
     with store.reading() as db:
         return row(db, capture_id)
-
-
-def file(store: Store, capture_id: str) -> StoredFile:
-    return recording(store, capture_id).path
 
 
 def recording(store: Store, capture_id: str) -> CaptureFile:

@@ -24,7 +24,7 @@ const lost = (signal) => (error) => {
 };
 
 /** Reading changes nothing, so it is safe to try again. */
-async function retried(read) {
+export async function retried(read) {
   for (const seconds of PAUSES_S) {
     try {
       return await read();

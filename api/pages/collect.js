@@ -216,9 +216,9 @@ function outcome(sitting) {
   function draw() {
     const { last } = sitting;
     drawTrouble([sitting.unreachable?.message, sitting.failure?.message]);
-    drawLast(
-      last && [last.id, last.excluded, last.finger, last.label, last.pai_id, last.condition],
-    );
+    // Scores arrive later and are no reason to load the pictures again; the end of an outage is.
+    const shown = ["id", "excluded", "finger", "label", "pai_id", "condition"];
+    drawLast([!sitting.unreachable, ...shown.map((name) => last?.[name])]);
     result.ariaBusy = sitting.capturing || sitting.missed;
   }
   return { element: h("section.panel", { "aria-label": "Last capture" }, trouble, result), draw };

@@ -111,7 +111,13 @@ function subjectPart(signal) {
       if (problem.code !== "code_erased") throw problem;
       const says = "Go on only if this is another person, or if they have consented anew.";
       const again = () => api.json("POST", "/subjects", { body, query: { reuse_code: true } });
-      return ask(`A subject ${code} was erased`, h("p", says), "Enrol", again, "danger");
+      return ask(
+        `A subject with the code ${code} was erased`,
+        h("p", says),
+        "Enrol",
+        again,
+        "danger",
+      );
     });
   }
   const parts = [field("Subject code", box.parts), standing, particulars];

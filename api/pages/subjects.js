@@ -2,7 +2,7 @@
 
 import { api } from "./client.js";
 import { ask } from "./dialogs.js";
-import { checkbox, field, fill, h, input } from "./dom.js";
+import { field, fill, h, input, select } from "./dom.js";
 import { watch } from "./live.js";
 import { trailTable } from "./trail.js";
 import { counted } from "./words.js";
@@ -42,9 +42,14 @@ export function subjectBox(found, more, signal) {
   return { control, parts: [control, list], lookUp, require, refresh };
 }
 
-export function consentFields({ form, given_on, expires_on, may_share } = {}) {
+export function consentFields({ form, given_on, expires_on, may_share = false } = {}) {
   const today = new Date().toLocaleDateString("sv"); // ISO, in the local time zone
   const day = (name, more) => input(name, { type: "date", ...more });
+  const sharing = [
+    ["false", "No"],
+    ["true", "Yes"],
+  ];
+  if (may_share === null) sharing.unshift(["null", "Not recorded, so exports take it"]);
   const named = { required: true, placeholder: "Its name or version", value: form };
   return [
     field("Consent form", input("form", named)),
@@ -53,7 +58,7 @@ export function consentFields({ form, given_on, expires_on, may_share } = {}) {
       field("Signed on", day("given_on", { required: true, value: given_on ?? today, max: today })),
       field("Expires on, if it does", day("expires_on", { value: expires_on })),
     ),
-    checkbox("Their data may be shared outside the lab", { name: "may_share", checked: may_share }),
+    field("Their data may be shared outside the lab", select("may_share", sharing, may_share)),
   ];
 }
 
@@ -61,7 +66,7 @@ export const consentOf = ({ form, given_on, expires_on, may_share }) => ({
   form,
   given_on,
   expires_on: expires_on || null,
-  may_share: Boolean(may_share),
+  may_share: JSON.parse(may_share ?? null),
 });
 
 export const consentText = ({ given_on, expires_on, may_share }) =>
@@ -77,10 +82,10 @@ export async function editSubject(id) {
     consentFields(subject.consent ?? {}),
     changes.items.length > 0 && h("details", h("summary", "Changes"), trailTable(changes.items)),
   ];
-  return ask(`Subject ${subject.code}`, content, "Save", (values) => {
+  return ask(`Subject ${subject.code}`, content, "Save", async (values) => {
     const [before, after] = [consentOf(subject.consent ?? {}), consentOf(values)];
     const edited = Object.entries(after).filter(([name, value]) => value !== before[name]);
-    const { form, given_on } = after;
+    const { form, given_on } = (await api.get(path)).consent ?? after; // the API needs these two
     return api.patch(path, {
       code: values.code === subject.code ? undefined : values.code,
       consent: edited.length ? { form, given_on, ...Object.fromEntries(edited) } : undefined,

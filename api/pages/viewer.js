@@ -1,6 +1,6 @@
 // One capture: the decision, the advice, every channel, and what is worked out from them.
 
-import { api } from "./client.js";
+import { api, retried } from "./client.js";
 import { dialog } from "./dialogs.js";
 import { fill, h, sentence } from "./dom.js";
 import { paint } from "./pictures.js";
@@ -92,13 +92,20 @@ function tiles(capture) {
     fill(slot, bands.length ? spectrumChart(bands) : h("p.hint", "It needs two SWIR bands."));
   };
   const derived = [
-    names.some(isLaser) &&
-      tile("Speckle contrast", "purple flows, yellow is still", picture("speckle")),
+    names.some(isLaser) && tile("Speckle contrast", "yellow is still", picture("speckle")),
     tile("Model's heat map", "yellow is an attack", picture("heatmap")),
     tile("Spectrum", "shape only", chart),
   ];
   const figures = [...channels, ...derived].map((one) => one && one.figure);
-  return h(".pictures", h(".tiles", figures));
+  const quality = h("span");
+  const print = tile("Print", quality, async (slot) => {
+    await shown;
+    const answer = await retried(() => api.request("GET", `${path}/print.png`));
+    if (answer.status === 204) return fill(slot, h("p.hint", "The photo shows no ridges."));
+    fill(quality, `quality ${answer.headers.get("Print-Quality")}`);
+    await showPicture(slot, await answer.blob());
+  });
+  return h(".pictures", h(".tiles", figures), h(".print", print.figure));
 }
 
 function tile(title, aside, load, sharpen) {

@@ -147,7 +147,7 @@ def test_a_round_with_a_retake_and_skips_needs_no_mouse(page, served):
         ])"""
     )
     assert [name for _, name in sorted(middles)[:2]] == ["visible_dark", "swir_dark"]
-    expect(shown.locator("img")).to_have_count(2)
+    expect(shown.locator("img")).to_have_count(3)  # two maps and the print
     expect(shown.get_by_role("img", name="1450 nm")).to_be_visible()
 
 
@@ -302,10 +302,12 @@ def test_a_list_is_previewed_and_a_short_code_is_found_among_its_subjects(page, 
 
     code = page.get_by_label("Subject code")
     code.fill("401")
-    for box in page.get_by_label("has signed"), page.get_by_label("may be shared"):
-        box.check()
+    signed, shared = page.get_by_label("has signed"), page.get_by_label("may be shared")
+    signed.check()
+    shared.select_option("Yes")
     code.fill("402")
-    expect(page.locator("fieldset :checked")).to_have_count(0)
+    expect(signed).not_to_be_checked()
+    expect(shared).to_have_value("false")
     code.fill("4")
     expect(page.get_by_text("Returning: 4.")).to_be_visible()
 
