@@ -12,6 +12,7 @@ from acquisition.storage.store import Store
 from pad.modelfile import Card, ModelFile
 from pad.sample import NoAnswer, Sample
 from swirbox.errors import Refusal
+from tests.acquisition import tiny
 from tests.pad.conftest import toy_kinds, toy_site  # noqa: F401
 from tests.pad.toys import Unruly
 from tests.serving import until
@@ -65,6 +66,20 @@ def test_a_simulated_model_decides_on_simulated_frames_only():
     scorer = Scorer(unruly("simulated"))
     assert verdict(scorer, 1, simulated=True).decision == "bona_fide"
     assert verdict(scorer, 1).reason == "simulated_model"
+
+
+def test_on_a_real_box_a_model_must_be_of_real_data_and_answer_a_stored_capture(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        models = Models(store, load=False)
+        real, simulated = (
+            models.install(unruly(o).to_bytes()).version for o in ("hardware", "simulated")
+        )
+        with pytest.raises(Refusal, match=r"none to try\. Take a capture"):
+            models.assign(real, "deciding")
+        tiny.capture(store)
+        with pytest.raises(Refusal, match="simulated data, and this box is real"):
+            models.assign(simulated, "deciding")
+        assert models.assign(real, "deciding").role == "deciding"
 
 
 @pytest.mark.parametrize(
