@@ -95,13 +95,11 @@ class PendingVerdict:
         except Exception as error:
             self._found.set_exception(error)
 
-    def verdict(self, failed: Sequence[str] | bool, timeout_s: float) -> Verdict:
+    def verdict(self, failed: Sequence[str], timeout_s: float) -> Verdict:
         """`failed` has the codes of the quality checks that the capture failed.
 
         Raises what reading the sample raised: a damaged file is not the model's fault.
         """
-        if isinstance(failed, bool):
-            failed = [] if failed else ["bad"]
         if not (scorer := self._scorer):
             return Verdict("undecided", "model_failed" if self._unusable else "no_model")
         reason: Reason | None

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Literal
 
 from sqlalchemy import select, update
@@ -90,9 +89,6 @@ class Models:
         if file.version != version:
             raise _unusable(version, "its file has been changed")
         return file
-
-    def files(self) -> list[Path]:
-        return [self._store.files.model(row.version) for row in self.listing()]
 
     def install(self, data: bytes, role: ModelRole | None = None) -> InstalledModel:
         """Keep a model file, idle. Installing it again changes nothing but a damaged copy.

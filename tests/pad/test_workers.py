@@ -118,6 +118,7 @@ def test_little_is_done_ahead_of_a_caller_that_pauses(workers, tmp_path):
     assert len(list(tmp_path.iterdir())) <= 2 * sharing.MAX_AHEAD
 
 
+@pytest.mark.parametrize("workers", ["processes"], indirect=True)  # the commands' test has Dask
 def test_training_and_scoring_give_the_same_bits(workers, tmp_path):
     data = toys.image_folder(tmp_path, 6)
     (data / "Live/009_0.png").write_text("no image")
