@@ -136,6 +136,10 @@ def test_any_picture_without_a_finger_gives_an_unusable_print(height, width, see
     assert not found.usable and found.png()
 
 
+def test_a_finger_that_points_the_wrong_way_gives_no_print(photo):
+    assert [from_photo(np.rot90(photo, turns)).usable for turns in range(4)] == [1, 0, 0, 0]
+
+
 def test_a_box_whose_photo_is_too_coarse_gives_no_print():
     assert not shows_ridges(Header.of(tiny.PLANS["default"], tiny.PROFILE, "hardware", {}))
 

@@ -10,11 +10,10 @@ from acquisition.recording.prints.outline import Outline, fit_outline, silhouett
 from acquisition.recording.prints.ridges import blur, detail, enhance, period_px, without_glints
 
 # Of a usual finger.
-PERIOD_MM, HALF_WIDTH_MM = 0.46, 7.9
+PERIOD_MM, HALF_WIDTH_MM = 0.46, 7.6
 # In half-widths: what is flattened, and where the last joint's crease may be.
 ALONG, ACROSS = (-0.4, 4.2), 1.3
 CREASE, USUAL_CREASE, CREASE_DEPTH = (2.3, 4.0), 3.3, 0.015
-MIN_SHARE = 0.01  # of the photo: anything smaller is no finger
 HALF_WIDTHS_MM = 3, 20
 STEP = 4  # the flattening is computed at every fourth pixel
 
@@ -23,9 +22,8 @@ def from_photo(photo: Map, px_mm: float | None = None) -> Print:
     """The tip is at the left, on a dark ground. Without `px_mm`, the ridges give the scale."""
     photo = photo / max(float(photo.max()), 1e-9)
     finger = silhouette(photo)
-    if finger.mean() < MIN_SHARE:
+    if not (outline := fit_outline(finger, photo.shape[1])):
         return Print.blank()
-    outline = fit_outline(finger, photo.shape[1])
     # The edge itself is shaded and blurred, and would pass for a ridge.
     trusted = cv2.erode(finger, np.ones((3, 3), np.uint8), borderValue=0).astype(np.float32)
     px_mm = px_mm or _scale(photo, trusted, outline)

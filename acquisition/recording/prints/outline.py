@@ -13,6 +13,8 @@ from acquisition.recording.prints.image import Map
 SIDE = 300  # the outline is found in a copy of about this length
 ROUNDNESS = 0.6  # 0 is flat, 1 a cylinder; this is an ellipse 0.7 times as deep as wide
 REACH = 0.95  # of the way to the outline: further out, the skin is seen edge on
+MIN_SHARE = 0.01  # of the photo: anything smaller is no finger
+MAX_TURN = 1.0  # in radians
 TIP_LENGTH, TAPER = 1.35, 0.03  # of a usual finger; the first is in half-widths
 
 
@@ -70,9 +72,13 @@ def silhouette(photo: Map) -> NDArray[np.uint8]:
     return np.asarray(cv2.drawContours(np.zeros_like(lit), largest, -1, 1, cv2.FILLED), np.uint8)
 
 
-def fit_outline(finger: NDArray[np.uint8], photo_width: int) -> Outline:
-    """To a silhouette with its tip at the left. The slot or the frame may hide its sides."""
+def fit_outline(finger: NDArray[np.uint8], photo_width: int) -> Outline | None:
+    """None unless a finger points to the left. The slot or the frame may hide its sides."""
+    if finger.mean() < MIN_SHARE or finger[:, :3].mean() > finger[:, -3:].mean() + 0.2:
+        return None
     guess = _guess(finger)
+    if abs(guess.turn) > MAX_TURN:
+        return None
     contours, _ = cv2.findContours(finger, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     x, y = contours[0][::2, 0].T.astype(np.float32)
     height, width = finger.shape
@@ -110,7 +116,8 @@ def _guess(finger: NDArray[np.uint8]) -> Outline:
     spine = near & (depth > 0.8 * half_width)
     middle_x, middle_y = float(x[spine].mean()), float(y[spine].mean())
     dx, dy = x[spine] - middle_x, y[spine] - middle_y
-    turn = float(np.clip(0.5 * np.arctan2(2 * dx @ dy, dx @ dx - dy @ dy), -0.9, 0.9))
+    level = len(dx) * (0.1 * half_width) ** 2  # a round shape has no direction: take it as level
+    turn = 0.5 * math.atan2(2 * dx @ dy, dx @ dx - dy @ dy + level)
     cos, sin = math.cos(turn), math.sin(turn)
     back = float(((x - middle_x) * cos + (y - middle_y) * sin).min())
     tip_x, tip_y = middle_x + back * cos, middle_y + back * sin

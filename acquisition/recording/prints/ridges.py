@@ -112,12 +112,11 @@ class Blocks:
         side, step, (rows, columns) = self._side, self._step, self._used.shape
         spectra = np.zeros((len(self._spectra), *self._band.shape), np.complex64)
         spectra[:, self._band] = self._spectra * gain[self._used]
-        tiles = np.zeros((rows, columns, side, side), np.float32)
-        tiles[self._used] = fft.irfft2(spectra) * self._window
-        parts = tiles.reshape(rows, columns, OVERLAP, step, OVERLAP, step)
+        parts = (fft.irfft2(spectra) * self._window).reshape(-1, OVERLAP, step, OVERLAP, step)
+        row, column = np.nonzero(self._used)
         total = np.zeros((rows + OVERLAP, columns + OVERLAP, step, step), np.float32)
         for down, across in np.ndindex(OVERLAP, OVERLAP):
-            total[down : down + rows, across : across + columns] += parts[:, :, down, :, across]
+            total[row + down, column + across] += parts[:, down, :, across]
         image = total.swapaxes(1, 2).reshape((rows + OVERLAP) * step, -1)
         return image[side // 2 :, side // 2 :][: self._shape[0], : self._shape[1]]
 
