@@ -80,6 +80,21 @@ def twice(fingers: int) -> tuple[list[Print], float]:
     return enrolled, threshold
 
 
+def against_contact(enrolled: list[Print]) -> None:
+    """As a legacy system would: a flat print is laid on a finger, and must be found again."""
+    scores = []
+    for person, contact in enumerate(enrolled):
+        capture = taken(person + 1, 3, ridges=contact.png())
+        plain, template = turned_and_scaled(capture), minutiae(contact.pixels)
+        found = plain, plain[:, ::-1], given(capture).pixels
+        scores.append([template.compare(minutiae(image)) for image in found])
+    for name, own in zip(("plain", "mirrored", "ours"), np.transpose(scores), strict=True):
+        print(
+            f"{name:9}against a contact print: {np.mean(own < MATCH):6.1%} of {len(own)} score "
+            f"under {MATCH}; median {np.median(own):.0f}"
+        )
+
+
 def quality(enrolled: list[Print]) -> None:
     """Poor presentations on the box, and photos from outside it."""
     rng, found = np.random.default_rng(1), {"box": [], "outside": []}
@@ -144,5 +159,6 @@ if __name__ == "__main__":
         originals(options.originals, options.ppi)
     if options.fingers:
         prints, limit = twice(options.fingers)
+        against_contact(prints[:50])
         quality(prints)
         attacks(prints, limit)
