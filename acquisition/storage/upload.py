@@ -29,11 +29,13 @@ class GrowingUpload:
 
     def finish(self) -> None:
         self._grown.set()
+        first = self._threads.submit(self._send, 0) if self._upload else None
         self._following.result()
         if not self._upload:
             return self._bucket.put(self._key, self._file.read())
-        tags = self._threads.map(self._send, range(-(-self._size() // PART_BYTES)))
-        self._bucket.join_parts(self._key, self._upload, list(tags))
+        rest = self._threads.map(self._send, range(1, -(-self._size() // PART_BYTES)))
+        tags = [first.result() if first else self._send(0), *rest]
+        self._bucket.join_parts(self._key, self._upload, tags)
 
     def close(self) -> None:
         self._grown.set()
