@@ -60,7 +60,7 @@ def giving_way(store: Store, track: Track = untracked) -> Track:
 class Jobs:
     """The service's. One of each kind runs at a time."""
 
-    def __init__(self, store: Store, _: object = None) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
         self._closing = False
         self._ours: set[str] = set()

@@ -31,6 +31,8 @@ def verify(store: Store, track: Track = untracked) -> Findings:
             findings.problems[name] = f"is damaged: {some(faults, 3)}"
         _check_captures(store, findings, track)
         _check_models(store, findings)
+    except database.DamagedDatabase as error:
+        findings.problems[name] = f"is damaged: {error.cause}"
     except DatabaseError as error:
         findings.problems[name] = f"is damaged: {error.orig}"
     return findings

@@ -8,10 +8,19 @@ from functools import partial
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.engine import ExceptionContext
 
 from acquisition.storage import scrubbing
+from swirbox.errors import Conflict
 
 BUSY_S = 10
+
+
+class DamagedDatabase(Conflict):
+    def __init__(self, path: Path, cause: object) -> None:
+        advice = "Put a good copy back, or import a backup into a new store."
+        super().__init__("damaged", f"{path} is damaged: {cause}. {advice}")
+        self.cause = cause
 
 
 def open_database(path: Path, read_only: bool) -> Engine:
@@ -28,6 +37,7 @@ def open_database(path: Path, read_only: bool) -> Engine:
     )
     event.listen(engine, "connect", partial(_configure, read_only))
     event.listen(engine, "begin", _begin)
+    event.listen(engine, "handle_error", partial(_name_damage, path))
     return engine
 
 
@@ -51,6 +61,12 @@ def _configure(read_only: bool, connection: sqlite3.Connection, _: object) -> No
     for setting in "synchronous=FULL", "secure_delete=ON", f"query_only={read_only}":
         connection.execute(f"PRAGMA {setting}")
     connection.execute("PRAGMA foreign_keys=ON")
+
+
+def _name_damage(path: Path, context: ExceptionContext) -> Exception | None:
+    name = getattr(error := context.original_exception, "sqlite_errorname", "")
+    damaged = name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+    return DamagedDatabase(path, error) if damaged else None
 
 
 def _begin(connection: Connection) -> None:

@@ -16,13 +16,14 @@ from acquisition.archive import jobs
 from acquisition.archive.verify import verify
 from acquisition.storage import database
 from acquisition.storage.store import Store
+from tests.acquisition.test_exports import export
 
 FROZEN = Path(__file__).parents[1] / "format1/store"
 
 
 @pytest.fixture
 def root(tmp_path):
-    return shutil.copytree(FROZEN, tmp_path / "store")
+    return shutil.copytree(FROZEN, tmp_path / "a st%41re?#é")
 
 
 def snapshot(root):
@@ -60,6 +61,8 @@ def test_verify_names_each_damaged_model_and_calibration_and_a_zeroed_page(root)
         file.write(bytes(4096))
     with Store(root) as store:
         assert verify(store).problems[str(root / "swirbox.db")].startswith("is damaged")
+        with pytest.raises(ValueError, match=r"swirbox\.db is damaged"):
+            export(store)
 
 
 def test_scrubbing_clears_what_secure_delete_leaves_and_spoils_nothing_beside_a_writer(tmp_path):
