@@ -21,9 +21,6 @@ class DirectBox:
         self.devices = {name: {"serial": c.serial} for name, c in box.profile.cameras.items()}
         self._scene = Scene(presentation, box)
 
-    def present(self, presentation: Presentation) -> None:
-        self._scene = Scene(presentation, self._scene.box)
-
     def run(self, plan: Plan) -> Iterator[tuple[Slot, Frame]]:
         start_s, self.t_s = self.t_s, self.t_s + plan.duration_s
         return _frames(self._scene, plan, start_s)

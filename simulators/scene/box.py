@@ -12,7 +12,6 @@ from simulators.scene.sensor import Sensor
 
 SPOT_MM = 3.8  # the laser beam's standard deviation
 WARM_UP_S = 600
-ROOM_C, WARM_C = 24, 36
 
 
 @dataclass(frozen=True)
@@ -53,9 +52,6 @@ class FleetBox:
     def warmth(self, t_s: float) -> float:
         """From 0 when it is switched on to 1."""
         return 0 if self.seed is None else -math.expm1(-max(t_s, 0) / WARM_UP_S)
-
-    def temperature_c(self, t_s: float) -> float:
-        return ROOM_C + (WARM_C - ROOM_C) * self.warmth(t_s)
 
     def output(self, light: str, t_s: float) -> float:
         """Against that light when it was new and cold."""
