@@ -23,6 +23,7 @@ class Presented(Strict):
     person: Seed | None = None
     finger: Seed | None = None
     speed_mm_s: float = Field(0, ge=0, le=100)
+    tremor: float = Field(1, ge=0, le=10)
     offset_mm: float = Field(0, ge=-20, le=20)
     defocus_mm: float = Field(0, ge=0, le=10)
     ambient: float = Field(0, ge=0, le=1)
