@@ -1,7 +1,7 @@
 """Captures under seeded random faults, every stored frame held against what the sensors sent.
 
 python -m benchmarks.soak [CAPTURES] [SEED] [DRIVER]. The box is a fleet's, with small frames. Each
-restart finds the cameras as a viewer would leave them. Two thousand take a quarter of an hour.
+restart finds the cameras as a viewer would leave them. Two thousand take about twenty minutes.
 """
 
 import logging
@@ -99,6 +99,15 @@ def recovery_s(service: Service, client: httpx.Client) -> float:
     return time.monotonic() - start
 
 
+def left_on(service: Service) -> list[str]:
+    """While the station tests a failed light or camera, only one that stays on counts."""
+    shining = service.simulator.state()["lights_on"]
+    if shining and any(service.station.faults.current()) and not service.station.box.faults:
+        time.sleep(0.2)
+        return [name for name in service.simulator.state()["lights_on"] if name in shining]
+    return shining
+
+
 def soak(service: Service, client: httpx.Client, count: int, dice: random.Random) -> bool:
     possible = possible_faults(service.station.setup.profile)
     faults = [(device, fault) for device, own in possible.items() for fault in own]
@@ -116,7 +125,9 @@ def soak(service: Service, client: httpx.Client, count: int, dice: random.Random
             service.simulator.inject(fault)
         answer = client.post("/capture", json={"sequence": sequence})
         outcomes["faulted" if struck else "clean", answer.json().get("code", "stored")] += 1
-        lit += bool(service.simulator.state()["lights_on"])
+        if shining := left_on(service):
+            lit += 1
+            print(f"{number:5}: {shining} left on under {struck}")
         if answer.status_code == 201:
             answered.append(answer.json()["id"])
             if spoiled := wrong_frames(service, answered[-1]):
