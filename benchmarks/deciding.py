@@ -1,4 +1,4 @@
-"""A capture with the paper's fusion deciding, at full size, beside one with `skin` deciding.
+"""A capture with the paper's fusion deciding, at full size, beside one with the default model.
 
 It is trained briefly, as time does not depend on the weights. VGG16's stand in for VGGFace's.
 """
@@ -23,7 +23,7 @@ def trained_fusion(folder: Path) -> bytes:
 def main(folder: Path) -> None:
     fusion = trained_fusion(folder)
     with Served(folder / "data") as served:
-        print(f"skin deciding: {latency(served.ready())}")
+        print(f"the default model deciding: {latency(served.ready())}")
         model = served.admin.post("/models", content=fusion).raise_for_status().json()["id"]
         served.admin.put(f"/models/{model}", json={"role": "deciding"}).raise_for_status()
         print(f"the fusion deciding: {latency(served)}")
