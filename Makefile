@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PORT = 8000
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 INPUTS := pyproject.toml constraints.txt simulators/bobcat/gentl.c
@@ -6,7 +7,7 @@ INPUTS := pyproject.toml constraints.txt simulators/bobcat/gentl.c
 .PHONY: run bench test test-install lint install
 
 run: .venv/base
-	$(BIN)/swirbox serve --simulate --data-dir .data
+	$(BIN)/swirbox serve --simulate --data-dir .data --port $(PORT)
 
 test: install
 	$(BIN)/pytest --numprocesses 4 --dist loadfile

@@ -1,9 +1,10 @@
 """The OpenAPI document, from which clients are generated."""
 
-from typing import Any
+from typing import Any, get_args
 
 from fastapi import FastAPI, Response
 
+from acquisition.storage.tokens import Role
 from api.problems import MEDIA_TYPE, Problem
 
 BYTES = "application/octet-stream"
@@ -42,8 +43,10 @@ def problems() -> dict[int | str, dict[str, Any]]:
 
 
 def _complete(operation: dict[str, Any]) -> None:
-    roles = [role for needs in operation.get("security", []) for role in needs["HTTPBearer"]]
-    who = f"The least role that may call this is `{roles[0]}`." if roles else "This needs no token."
+    who = "This needs no token."
+    for needs in operation.get("security", []):
+        role = max(needs["HTTPBearer"], key=get_args(Role).index)  # a router's, or its route's
+        needs["HTTPBearer"], who = [role], f"The least role that may call this is `{role}`."
     operation["description"] = f"{operation.get('description', '')}\n\n{who}".strip()
     for answer in operation["responses"].values():
         content = answer.get("content", {})

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from ssl import SSLContext
 from typing import Any, Literal, Self
@@ -99,7 +99,7 @@ def verify(
     keys: Mapping[str, Any],
     nonce: str,
     max_age_s: float = 30,
-    origins: Collection[Origin] = ("hardware",),
+    origins: Sequence[Origin] = ("hardware",),
 ) -> Verified:
     """Check an answer of `POST /capture`. Act on what this returns: the rest is not signed."""
     known = KeySet.import_key_set({"keys": keys["keys"]})

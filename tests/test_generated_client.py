@@ -13,7 +13,7 @@ PROGRAM = """
 import io, sys
 from box import AuthenticatedClient
 from box.api.capture import capture
-from box.api.captures import read_channel_picture
+from box.api.captures import channel_picture
 from box.api.lists import import_subjects
 from box.api.simulator import inject_fault
 from box.models import FaultRequest, Order
@@ -22,7 +22,7 @@ from box.types import File
 client = AuthenticatedClient(sys.argv[1], sys.argv[2], httpx_args={"trust_env": False})
 answer = capture.sync(client=client, body=Order(sequence="no_laser"))
 print(answer.channels["swir_1450"])
-print(read_channel_picture.sync(answer.id, "swir_1450", client=client).payload.read(4)[1:])
+print(channel_picture.sync(answer.id, "swir_1450", client=client).payload.read(4)[1:])
 print(import_subjects.sync(client=client, body=File(io.BytesIO(b"code\\nS1\\n"))).added)
 inject_fault.sync(client=client, body=FaultRequest.from_dict({"device": "swir", "fault": "unplug"}))
 problem = capture.sync(client=client, body=Order())

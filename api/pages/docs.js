@@ -37,17 +37,18 @@ function fieldRows(given, isRequest, path = "") {
   });
 }
 
-function particulars({ description, parameters = [], requestBody, responses, security }) {
+function particulars({ description, parameters = [], requestBody, responses }) {
   const json = (message) => message?.content?.["application/json"]?.schema ?? {};
   const part = (title, rows) => rows.length > 0 && [h("h3", title), table(COLUMNS, rows)];
   const [status, answer] = Object.entries(responses)[0];
   return [
     description && h("p", prose(description)),
-    h("p.hint", `${security ? "Needs a token" : "Needs no token"}. Answers ${status}.`),
+    h("p.hint", `Answers ${[status, ...Object.keys(answer.content ?? {}).slice(0, 1)].join(" with ")}.`),
     part(
       "Parameters",
       parameters.map((p) => row(p.name, p.schema, p.required, p.description)),
     ),
+    requestBody?.description && h("p", `Body: ${requestBody.description}`),
     part("Body", fieldRows(json(requestBody), true)),
     part("Answer", fieldRows(json(answer), false)),
   ];

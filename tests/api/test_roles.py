@@ -30,12 +30,17 @@ LEAST_ROLE = {
         POST /exports, GET /exports, GET /exports/{}, GET /exports/{}/archive
         GET /simulator/state, GET /simulator/choices, PUT /simulator/presentation
         PUT /simulator/presentation/ridges, PUT /simulator/recording, PUT /simulator/scenario
-        POST /simulator/faults, DELETE /simulator/faults
+        POST /simulator/faults, DELETE /simulator/faults, DELETE /tokens/{}/lockout
+        GET /calibration, POST /calibration/check, GET /models/{}/comparison
+        GET /captures/{}/print.png, GET /captures/{}/print.iso, POST /exports/preview
+        PATCH /sessions/{}, POST /sessions/{}/unskip
     """,
     "admin": """
         GET /subjects/{}/erasure, DELETE /subjects/{}, GET /erasures
         POST /tokens, GET /tokens, DELETE /tokens/{}, DELETE /exports/{}, POST /imports
-        POST /models, PUT /models/{}, POST /models/{}/rescore
+        POST /models, PUT /models/{}, POST /models/{}/rescore, POST /models/{}/threshold
+        DELETE /models/{}, GET /captures/{}/erasure, DELETE /captures/{}, GET /imports/folders
+        POST /calibration
     """,
 }
 TABLE = {
@@ -50,6 +55,23 @@ def test_the_table_has_every_route(served):
     found += [(m, r.path) for module in ROUTES for r in module.router.routes for m in r.methods]
     routes = {re.sub(r"{\w+}", "{}", f"{method} {path}") for method, path in found}
     assert routes | {"GET /openapi.json"} == TABLE.keys()
+
+
+def test_the_document_names_each_route_s_role_body_and_answer(served):
+    document = served.anyone.get("/openapi.json").json()
+    names = []
+    for path, methods in document["paths"].items():
+        for method, operation in methods.items():
+            route = re.sub(r"{\w+}", "{}", f"{method.upper()} {path}")
+            (needs,) = operation.get("security", [{"HTTPBearer": ["anyone"]}])
+            assert needs["HTTPBearer"] == [TABLE[route]], route
+            assert "\n\n" in operation["description"], f"{route} needs a docstring"
+            status, answer = next(iter(operation["responses"].items()))
+            assert "content" in answer or status in ("202", "204"), route
+            names.append(operation["operationId"])
+    # Either would make two things of one name in a generated client.
+    assert len(set(names)) == len(names)
+    assert [name for name in document["components"]["schemas"] if "__" in name] == []
 
 
 def let_in(client, route):
