@@ -12,6 +12,7 @@ from pad.sample import Image, Mask, NoAnswer, Sample
 SIDE = 40
 SCORED = 100  # about so many patches of an image
 AT_ONCE = 16  # the graph's input is this many
+OVERSHOOT = 2.5  # cells by which the hull of the ridges is too wide
 FLAT = 0.1  # of a well inked patch's deviation: a patch with less shows no ridges
 # In log odds. A few odd patches are a smudge, so a part of the print counts for this much less.
 PART_DISCOUNT = 2.0
@@ -22,13 +23,14 @@ class Print:
         image = grey_image(sample)
         self.image = np.maximum(image, 0) / max(float(image.max()), 1e-9)
         cells = ridged_cells(self.image)
-        self.finger = enlarged(cells, image.shape)
-        depth = cv2.distanceTransform(np.pad(self.finger, 1).astype(np.uint8), cv2.DIST_C, 3)
-        # The hull is up to a cell too wide. A narrow print keeps its middle.
-        margin = SIDE // 2 + min(len(image) // len(cells), SIDE // 2)
-        inside = depth[1:-1, 1:-1] > max(min(margin, depth.max() / 2), SIDE // 2)
-        mean, square = (cv2.blur(values, (SIDE, SIDE)) for values in (self.image, self.image**2))
-        variance = square - mean**2
+        hull = enlarged(cells, image.shape).astype(np.uint8)
+        depth = np.minimum(cv2.distanceTransform(hull, cv2.DIST_C, 3), max(image.shape))
+        # A narrow print keeps its middle.
+        self.finger = depth > min(OVERSHOOT * len(image) / len(cells), depth.max() / 4)
+        square = np.ones((SIDE + 1, SIDE + 1), np.uint8)
+        inside = cv2.erode(self.finger.astype(np.uint8), square, borderValue=0).astype(bool)
+        mean, power = (cv2.blur(values, (SIDE, SIDE)) for values in (self.image, self.image**2))
+        variance = power - mean**2
         floor = FLAT**2 * np.quantile(variance[inside], 0.9) if inside.any() else 0
         self.centres: Mask = inside & (variance > max(floor, 1e-6))
         if not self.centres.any():
