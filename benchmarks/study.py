@@ -27,7 +27,7 @@ TRAINING_SEED, TEST_SEED = 1501, 1502
 LASER_FRAMES = 16
 SETTINGS = {
     "skin": [],
-    "patch": [],
+    "patch": ["patch.steps=600"],
     "fusion": [
         "laser-vggface.stand_in=true",
         "laser-vggface.size=48,144",

@@ -179,7 +179,7 @@ def _robust_fit(fingers: list[Tests]) -> tuple[dict[str, NDArray[Any]], Mask]:
 
 
 def _fit(fingers: list[Tests], kept: Mask) -> dict[str, NDArray[Any]]:
-    weights = {}
+    weights: dict[str, NDArray[Any]] = {}
     for test in fingers[0]:
         patches = [fingers[index][test] for index in np.flatnonzero(kept)]
         values, masks = (np.array(column) for column in zip(*patches, strict=True))

@@ -34,4 +34,4 @@ def flicker(frames: Image) -> Image:
 
 def moving_contrast(frames: Image, side: int) -> Image:
     mean = patch_means(frames.mean(axis=0), side)
-    return np.sqrt(patch_means(flicker(frames), side)) / np.maximum(mean, FAINT)
+    return np.divide(np.sqrt(patch_means(flicker(frames), side)), np.maximum(mean, FAINT))

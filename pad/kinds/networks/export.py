@@ -18,7 +18,7 @@ from pad.kinds.networks.graph import Graph
 from pad.sample import Image
 
 TOLERANCE = 1e-3  # of the largest evidence; rounding makes about 1e-5
-INT8_TOLERANCE = 0.1  # of how much the evidence varies from one example to the next
+INT8_TOLERANCE = 0.2  # of the evidence's spread, which noise of this size widens by 2%
 
 Serialised = NDArray[np.uint8]
 
@@ -56,10 +56,14 @@ def check(net: nn.Module, graph: Graph, inputs: Sequence[Image]) -> None:
 
 
 def in_int8(data: Serialised, calibration: Sequence[Image]) -> Serialised:
-    """With every convolution but block 0 and the head in 8-bit integers."""
+    """With the wide convolutions in 8-bit integers.
+
+    Block 0, the first layer and the head would gain no time by it, and double the error.
+    """
     model = onnx.load_from_string(data.tobytes())
-    filters = {weight.name: weight.dims[0] for weight in model.graph.initializer if weight.dims}
-    narrow = [n.name for n in model.graph.node if n.op_type == "Conv" and filters[n.input[1]] <= 3]
+    shapes = {weight.name: weight.dims for weight in model.graph.initializer}
+    convs = (node for node in model.graph.node if node.op_type == "Conv")
+    narrow = [conv.name for conv in convs if min(shapes[conv.input[1]][:2]) <= 3]
     batches = ({"planes": planes[None]} for planes in calibration)
     logging.disable(logging.WARNING)  # its advice, on the root logger, is not for our users
     try:

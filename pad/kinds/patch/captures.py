@@ -58,7 +58,7 @@ class Layout(Strict):
     def counts(self) -> list[int]:
         return [1, len(self.bands), 2 * len(self.lasers), DETAIL**2 if self.photo else 0]
 
-    def read(self, sample: Sample) -> Image:
+    def planes(self, sample: Sample) -> Image:
         """Every plane is 0 off the finger."""
         if not all(np.isfinite(sample.read(*need)).all() for need in self.needs.items()):
             raise NoAnswer("some pixels are not numbers")  # a ReLU may turn NaN into a plausible 0
@@ -93,7 +93,7 @@ def _log(image: Image) -> Image:
 
 def _local_mean(image: Image, finger: Mask) -> Image:
     share = cv2.blur(finger.astype(np.float32), WINDOW)
-    return cv2.blur(image * finger, WINDOW) / np.maximum(share, 1e-6)
+    return np.divide(cv2.blur(image * finger, WINDOW), np.maximum(share, 1e-6))
 
 
 def _speckle(frames: Image, finger: Mask) -> list[Image]:
@@ -101,7 +101,7 @@ def _speckle(frames: Image, finger: Mask) -> list[Image]:
     mean, inside = frames.mean(axis=0), enlarged(finger, frames.shape[1:])
     level = np.maximum(_local_mean(mean, inside), FAINT)
     variances = flicker(frames), (mean - level) ** 2
-    contrasts = (np.sqrt(np.abs(_local_mean(v, inside))) / level for v in variances)
+    contrasts = (np.divide(np.sqrt(np.abs(_local_mean(v, inside))), level) for v in variances)
     logs = (_log(_resized(contrast, finger.shape)) for contrast in contrasts)
     # Beyond the laser's spot it would be the camera's noise, so there it fades to the spot's mean.
     lit = _resized(level, finger.shape) * finger

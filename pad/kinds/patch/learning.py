@@ -52,7 +52,7 @@ def learn_prints(settings: Any, training: Training) -> Serialised:
 
     def batch() -> Image:
         patches = (next(patches) for patches in classes for _ in range(PATCHES))
-        turned = [np.rot90(p[:: rng.choice([-1, 1])], rng.integers(4)) for p in patches]
+        turned = [np.rot90(p[:: rng.choice([-1, 1])], int(rng.integers(4))) for p in patches]
         gamma = np.exp(rng.uniform(-0.3, 0.3, (len(turned), 1, 1)))
         return (np.array(turned) ** gamma).astype(np.float32)
 
@@ -87,9 +87,8 @@ def learn_captures(layout: Layout, settings: Any, training: Training) -> Seriali
         evidence = net(torch.from_numpy(planes), torch.from_numpy(shown))
         on_finger = evidence.masked_fill(torch.from_numpy(~finger), -20).flatten(1)
         worst = on_finger.topk(min(WORST, on_finger.shape[1])).values.mean(1)
-        total = _loss(worst[:clean], torch.zeros(clean)) + _loss(
-            worst[-attacked:], torch.ones(attacked)
-        )
+        total = _loss(worst[:clean], torch.zeros(clean))
+        total += _loss(worst[-attacked:], torch.ones(attacked))
         for label in 0, 1:
             if (places := torch.from_numpy(finger & (labels == label))).any():
                 total += _loss(evidence[places], torch.full([int(places.sum())], float(label)))
@@ -116,7 +115,7 @@ def _prepare(layout: Layout, folder: Path, example: Example) -> Path:
     """On disk, so that memory does not grow with the data."""
     file = folder / f"{lot(example.id, 0).hex()}.npy"
     if not file.exists():
-        np.save(content := io.BytesIO(), layout.read(example.load()).astype(np.float16))
+        np.save(content := io.BytesIO(), layout.planes(example.load()).astype(np.float16))
         write_whole(file, content.getvalue())
     return file
 

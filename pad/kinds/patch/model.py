@@ -77,7 +77,7 @@ class Patch(Model):
             if not self._layout:
                 found = prints.Print(sample)
                 return found.evidence(self._graph), found.finger
-            planes = self._layout.read(sample)
+            planes = self._layout.planes(sample)
             return captures.evidence(self._graph, planes), planes[0] > 0
 
         return sample.shared(self._graph, look)

@@ -21,7 +21,7 @@ PART_DISCOUNT = 2.0
 class Print:
     def __init__(self, sample: Sample) -> None:
         image = grey_image(sample)
-        self.image = np.maximum(image, 0) / max(float(image.max()), 1e-9)
+        self.image: Image = np.divide(np.maximum(image, 0), max(float(image.max()), 1e-9))
         cells = ridged_cells(self.image)
         hull = enlarged(cells, image.shape).astype(np.uint8)
         depth = np.minimum(cv2.distanceTransform(hull, cv2.DIST_C, 3), max(image.shape))

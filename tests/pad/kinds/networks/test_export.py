@@ -15,8 +15,11 @@ INPUTS = list(np.random.default_rng(0).random((12, 4, 20, 24), np.float32).cumsu
 @pytest.fixture(scope="module")
 def exported():
     torch.manual_seed(0)
-    mix, *wide, head = (nn.Conv2d(a, b, 3) for a, b in [(4, 3), (3, 16), (16, 16), (16, 1)])
-    net = nn.Sequential(mix, wide[0], nn.ReLU(), nn.MaxPool2d(2), wide[1], nn.ReLU(), head).eval()
+    mix, first, *wide, head = (
+        nn.Conv2d(a, b, 3) for a, b in [(4, 3), (3, 16), (16, 16), (16, 16), (16, 1)]
+    )
+    layers = first, nn.ReLU(), wide[0], nn.ReLU(), nn.MaxPool2d(2), wide[1], nn.ReLU()
+    net = nn.Sequential(mix, *layers, head).eval()
     return net, export(net, INPUTS[:2])
 
 
@@ -33,7 +36,7 @@ def test_int8_keeps_the_scores_and_cannot_saturate_without_vnni(exported):
     assert deviation(exported[1], in_int8(exported[1], INPUTS[:1]), INPUTS) > 0.2
     graph = onnx.load_from_string(rounded.tobytes()).graph
     steps = [node.op_type for node in graph.node if node.op_type != "Constant"]
-    assert steps[:5] == ["Conv", "QuantizeLinear", "QLinearConv", "MaxPool", "QLinearConv"]
+    assert "QuantizeLinear QLinearConv MaxPool QLinearConv DequantizeLinear" in " ".join(steps)
     arrays = map(onnx.numpy_helper.to_array, graph.initializer)
     largest = max(abs(array).max() for array in arrays if array.dtype == np.int8)
     assert 2 * 255 * int(largest) < 2**15
