@@ -3,4 +3,3 @@
 from importlib.resources import files
 
 DEFAULT_MODEL = files(__name__) / "default.model"
-SIMULATED_SKIN = DEFAULT_MODEL

@@ -3,9 +3,13 @@ from functools import partial
 import numpy as np
 import pytest
 
+from pad.detector import Detector
 from pad.kinds.patch.prints import pooled
 from pad.sample import Example, Sample
 from pad.training import train
+from simulators import DEFAULT_MODEL
+from simulators.dataset import recording
+from simulators.scene import Presentation
 from tests.pad.kinds.networks import made_up
 
 
@@ -68,3 +72,48 @@ def test_on_another_box_it_takes_the_channels_that_the_data_has():
     assert fake < detector.card.threshold < live
     with pytest.raises(ValueError, match="it has no visible, only swir_1100"):
         train("patch", labelled(capture, 30), {"channels": ["visible"]})
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return Detector.from_bytes(DEFAULT_MODEL.read_bytes())
+
+
+def simulated(kind="bona_fide", seed=0, box_seed=None):
+    return recording(Presentation(kind, seed), box_seed).sample()
+
+
+def accepts(detector, sample):
+    return detector.assess(sample).score >= detector.card.threshold
+
+
+def test_the_shipped_model_is_small_and_quick_and_suits_the_scene(shipped):
+    assert len(DEFAULT_MODEL.read_bytes()) < 5e6 and max(shipped.model.needs.values()) == 8
+    assert shipped.card.origins == ["simulated"]
+    assert all(accepts(shipped, simulated(seed=n, box_seed=n % 2 or None)) for n in range(8))
+    fakes = (simulated("overlay_transparent/silicone", seed) for seed in range(8))
+    assert sum(accepts(shipped, fake) for fake in fakes) <= 1
+    assert "no finger" in shipped.assess(simulated("none")).reason
+
+
+def test_it_sees_a_small_overlay_and_nothing_beside_the_finger(shipped):
+    live, fake = simulated(), simulated("overlay_opaque/ecoflex")
+
+    def pasted(rows, columns, brighter=1):
+        def read(channel, count):
+            frames = live.read(channel, count).copy()
+            mm = frames.shape[2] / 45
+            place = np.s_[:, *(slice(int(a * mm), int(b * mm)) for a, b in (rows, columns))]
+            frames[place] = fake.read(channel, count)[place] * brighter
+            return frames
+
+        return Sample(live.frames, read, live.channels, live.correction)
+
+    small = pasted((6, 9), (12, 15))
+    assert not accepts(shipped, small)
+    heat = shipped.model.heatmap(small)
+    row, column = np.array(np.unravel_index(heat.argmax(), heat.shape)) * 0.6
+    assert 4 <= row <= 11 and 10 <= column <= 17
+    assert shipped.assess(pasted((0, 1), (0, 1), 20)).score == pytest.approx(
+        shipped.assess(live).score
+    )
