@@ -44,7 +44,15 @@ def grow(rng: Generator, crease_mm: float, image: bytes | None) -> Map:
         ridges = np.clip(grown, -1, 1, out=grown)
         if image is not None and done < ROUNDS - 1:  # the last round cleans up the ink
             ridges += inked * (real - ridges)
+    if image is not None:
+        # Faint or crowded ink does not mean shallow ridges: give them the depth of grown ones.
+        ridges = np.clip(1.5 * ridges / (_depth(ridges) + 0.05), -1, 1)
+        ridges *= 0.62 / (_depth(blur(ridges, 0.65)) + 0.02)
     return ridges + 0.13 * mottle(rng, SHEET, 2.5) + 0.1 * mottle(rng, SHEET, 12)
+
+
+def _depth(ridges: Map) -> Map:
+    return np.sqrt(blur(ridges * ridges, 2.5))
 
 
 def orientation(rng: Generator, pattern: str, crease_mm: float) -> Map:

@@ -275,6 +275,7 @@ def test_a_print_lies_mirrored_and_keeps_its_size_if_that_is_known(period_px, fo
     slanted = (128 + 100 * np.sin((x + y) * np.pi * 2**0.5 / period_px)).astype(np.uint8)
     image = encoded(np.pad(slanted, 25 * period_px, constant_values=255), form, mode, ppi)
     patch = detail(slot(scene(ridges=image), "visible"))[100:300, 300:500]
+    assert patch.std() == pytest.approx(detail(slot(scene(), "visible"))[100:300].std(), rel=0.25)
     power = np.abs(np.fft.rfft2(patch))
     row, column = np.unravel_index(power.argmax(), power.shape)
     cycles = np.array([row, column]) / 7.5  # a mm. Only turned, the slant would be the other way
