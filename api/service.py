@@ -84,7 +84,7 @@ def running(settings: Settings) -> Iterator[Service]:
         runner = ScenarioRunner(simulator, store, profile) if simulator else None
         station = Station(
             setup,
-            _calibration(settings, profile),
+            calibration_of(settings, profile),
             store,
             models,
             runner.turn if runner else people,
@@ -96,7 +96,7 @@ def running(settings: Settings) -> Iterator[Service]:
             ),
             settings.model_timeout_s,
         )
-        models.box = lambda: station.setup.header(station.setup.plan("default"))
+        models.box = lambda: station.setup.header(station.setup.plan(settings.kiosk_sequence))
         signer = Signer(store.root, origin)
         with (
             _repeated(station.look, watcher.EVERY_S),
@@ -106,7 +106,7 @@ def running(settings: Settings) -> Iterator[Service]:
             yield Service(settings, store, models, station, signer, simulator, runner, jobs)
 
 
-def _calibration(settings: Settings, profile: Profile) -> Calibration | None:
+def calibration_of(settings: Settings, profile: Profile) -> Calibration | None:
     if settings.simulate:
         return calibrated.in_force(settings.data_dir, FleetBox(profile, settings.box_seed))
     return calibrations.in_force(settings.data_dir, profile, "hardware")
