@@ -39,6 +39,7 @@ class Training:
     frames: Mapping[str, int] = field(default_factory=dict)  # of each channel, in every example
     channels: Mapping[str, ChannelSetup] = field(default_factory=dict)  # the lit ones
     correction: Correction = "plain"
+    seen: set[bytes] = field(default_factory=set)  # marks of any other examples that it learns from
 
     def map(
         self, work: Callable[[Example], T], label: str, reuse: bool = False

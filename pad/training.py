@@ -16,7 +16,7 @@ from pad.data.splits import census, hold_out, split
 from pad.detector import Detector, Ensemble
 from pad.metrics.scores import Scores
 from pad.model import Training, model_class
-from pad.modelfile import Card, ModelFile, marks
+from pad.modelfile import Card, ModelFile, Weights, marks
 from pad.sample import CORRECTIONS, Example, NoAnswer
 from pad.scoring import Outcome, labelled, score_examples
 from pad.settings import checked_settings
@@ -158,7 +158,7 @@ def fit(
         weights = model_class(recipe.kind).fit(settings, training)
     except NoAnswer as error:
         raise ValueError(f"{recipe.kind} cannot be trained on this data: {error}") from error
-    detector = Detector(describe(recipe, training), weights, marks(examples), marks(others))
+    detector = detector_of(recipe, training, weights)
     survey.require_alike(needs := detector.model.needs)
     taken = {
         "correction": survey.correction,
@@ -188,6 +188,11 @@ def describe(recipe: Recipe, training: Training) -> Card:
     )
 
 
+def detector_of(recipe: Recipe, training: Training, weights: Weights) -> Detector:
+    seen = marks(training.examples) | training.seen
+    return Detector(describe(recipe, training), weights, seen, marks(training.validation) - seen)
+
+
 def finish(
     recipe: Recipe, detector: Detector, scores: Scores, method: str, notes: Sequence[str] = ()
 ) -> Detector:
@@ -208,9 +213,7 @@ def finish(
         "validation": validation,
         "notes": list(dict.fromkeys(notes)),
     }
-    finished = detector.revised(**changes)
-    finished.seen = detector.seen.union(*(part.seen for part in detector.parts))
-    return finished
+    return detector.revised(**changes)
 
 
 def set_threshold(

@@ -15,7 +15,7 @@ from pad.detector import Detector, Ensemble
 from pad.metrics.curve import Floats
 from pad.metrics.scores import Scores
 from pad.model import ModelSettings, Training, Weights, kinds, model_class
-from pad.modelfile import Card
+from pad.modelfile import Card, marks
 from pad.sample import Example, Image, Mask, NoAnswer, Sample
 from pad.settings import checked_settings, parse_settings
 from pad.training import FOLDS, Recipe, finish, fit
@@ -162,7 +162,9 @@ def fuse(
     how = "Fixed" if settings.weights else "Fitted"
     training.notes.append(f"{how} weights: {' + '.join(terms)}.")
 
+    training.seen.update(marks(training.validation))  # the curves and weights were fitted on them
     for index, member in enumerate(members):
+        training.seen.update(member.seen, member.held_out)
         packed[f"{index}.card"] = np.frombuffer(member.card_json, np.uint8)
         packed |= {f"{index}/{name}": array for name, array in member.model.weights.items()}
     return packed

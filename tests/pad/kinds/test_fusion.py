@@ -76,12 +76,14 @@ def test_a_member_with_no_answer_leaves_the_fusion_with_none():
     assert fusion(toys.examples()).assess(toys.sample(9, np.nan)).reason == "right: dark"
 
 
-def test_a_trained_member_brings_its_origin_and_notes(tmp_path):
+def test_a_trained_member_brings_its_origin_its_notes_and_what_it_was_fitted_on(tmp_path):
     train("left", toys.examples()).save(path := tmp_path / "left.model")
     real = [replace(example, origin="hardware") for example in toys.examples(seed=1)]
-    card = train("fusion", real, {"members": [str(path), "right"]}).card
-    assert card.origins == ["hardware", "simulated"]
-    assert "left: a <toy>" in card.notes
+    detector = train("fusion", real, {"members": [str(path), "right"]})
+    assert detector.card.origins == ["hardware", "simulated"]
+    assert "left: a <toy>" in detector.card.notes
+    known = [*toys.examples(), *real]
+    assert detector.fitted_on([*known, *toys.examples(seed=2)]) == known
 
 
 def test_a_member_is_never_calibrated_on_its_own_training_data(tmp_path):
