@@ -186,16 +186,23 @@ def _fit(fingers: list[Tests], kept: Mask) -> dict[str, NDArray[Any]]:
         # A mean for each place, as each light falls off across the slot in its own way.
         total = (values * masks[..., None]).sum(axis=0) + PRIOR_FINGERS * values[masks].mean(axis=0)
         mean = total / (masks.sum(axis=0)[..., None] + PRIOR_FINGERS) * (test != "edge")
-        whiten = whitening(residuals := (values - mean)[masks])
-        if test == "edge":  # the few steps at creases are the ones that matter
-            whiten = whitening(residuals * np.linalg.norm(residuals @ whiten, axis=1)[:, None])
+        whiten = whitening((values - mean)[masks])
+        for _ in range(2 if test == "edge" else 0):
+            whiten = whitening(np.concatenate([_creases(v[mask], whiten) for v, mask in patches]))
         always = (masks.mean(axis=0) >= ALWAYS) & (test != "edge")
         worst = [_distances(test, v - mean, whiten, mask | always).max() for v, mask in patches]
         # In units of a rare finger's worst patch, so that each test rejects about as many.
         usual, high = np.quantile(worst, [0.5, 0.9])
-        fitted = {"mean": mean, "whiten": whiten / (usual * (high / usual) ** 3), "always": always}
+        unit = np.array(usual * (high / usual) ** 3 if usual else np.inf)
+        fitted = {"mean": mean, "whiten": whiten, "always": always, "unit": unit}
         weights |= {f"{test}.{name}": array for name, array in fitted.items()}
     return weights
+
+
+def _creases(steps: Image, whiten: Image) -> Image:
+    """Weighted towards a finger's few strong steps. No finger weighs more than another."""
+    lengths = np.linalg.norm(steps @ whiten, axis=1, keepdims=True)
+    return steps * lengths**2 / np.sqrt(np.mean(lengths**6) / len(whiten) + 1e-9)
 
 
 def _score(weights: Weights, tests: Tests) -> float:
@@ -205,19 +212,22 @@ def _score(weights: Weights, tests: Tests) -> float:
 def _maps(weights: Weights, tests: Tests) -> dict[str, Image]:
     maps = {}
     for test, (values, mask) in tests.items():
-        # A file of format 1 has no edge test, and two features of speckle.
+        # A file of format 1 has no edge test, no units, and two features of speckle.
         if test == "edge" and "edge.mean" not in weights:
             continue
         mean, whiten, always = (weights[f"{test}.{name}"] for name in ("mean", "whiten", "always"))
         values = values[..., : mean.shape[-1]]
         if values.shape != mean.shape:
             raise NoAnswer("the region of interest is not the one that the model was fitted on")
-        maps[test] = _distances(test, values - mean, whiten, mask | always)
+        distances = _distances(test, values - mean, whiten, mask | always)
+        maps[test] = distances / np.float32(weights.get(f"{test}.unit", 1))
     return maps
 
 
 def _distances(test: str, residuals: NDArray[Any], whiten: NDArray[Any], mask: Mask) -> Image:
     distance = (np.linalg.norm(residuals @ whiten, axis=2) * mask).astype(np.float32)
+    if test == "edge" and distance.any():  # against the noise of this camera and this hand
+        distance /= np.median(distance[distance > 0])
     # One odd patch is a crease or a bad pixel. Of nine, an overlay covers five, and its edge three.
     nine = sliding_window_view(np.pad(distance, 1, "edge"), (3, 3)).reshape(*distance.shape, 9)
     return np.sort(nine)[..., -3 if test == "edge" else -5]
