@@ -19,7 +19,7 @@ from pad.model import Training, model_class
 from pad.modelfile import Card
 from pad.sample import Example
 from pad.scoring import Outcome, labelled, score_examples
-from pad.training import Recipe, describe, finish, fit, held_out_scores
+from pad.training import Recipe, detector_of, finish, fit, held_out_scores
 from swirbox.errors import OutOfReach
 from swirbox.files import write_whole
 from swirbox.progress import Track, untracked
@@ -133,7 +133,7 @@ def _fused(row: Row, partition: Partition, grid: Grid, folder: Path) -> Cell | G
         settings = FusionSettings.model_validate(row.recipe.settings)
         parts = [Detector.load(member.file) for member in members]
         weights = fuse(settings, parts, scores[:held_out], training)
-        detector = Detector(describe(row.recipe, training), weights)
+        detector = detector_of(row.recipe, training, weights)
         assert isinstance(detector.model, Fusion)
         fused = detector.model.combine(scores)
         validation = Scores.of(partition.validation, fused[:held_out])

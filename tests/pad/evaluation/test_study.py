@@ -41,6 +41,11 @@ def test_nothing_is_fitted_or_scored_twice(tmp_path):
     assert grid["semi", "left"].reason == "the test has no attacks"
 
     test, fused = layout.partitions[1].test, grid["fakefinger", "fusion"]
+    assert (
+        Detector.load(fused.file).seen
+        >= Detector.load(grid["fakefinger", "left"].file).seen
+        > set()
+    )
     served = [outcome.score for outcome in score_examples(Detector.load(fused.file), test)]
     np.testing.assert_allclose(fused.scores(test).values, served, rtol=1e-12)
 

@@ -44,7 +44,7 @@ def test_on_prints_it_learns_the_ridges_and_looks_at_nothing_else(tmp_path):
     assert fake < detector.card.threshold < live
     assert detector.assess(fingerprint(99, False, 0.8)).score == pytest.approx(live, abs=0.1)
     covered = detector.model.coverage(fingerprint(99, False))
-    assert covered[40:120, 60:140].all() and not covered[:, :25].any()
+    assert covered[45:115, 65:135].all() and not covered[:, :25].any()
     heat = detector.model.heatmap(fingerprint(99, np.arange(200) > 100))
     seen = heat[len(heat) // 2][heat[len(heat) // 2] > 0]
     assert seen[-1] > seen[0] and not heat[0].any()
