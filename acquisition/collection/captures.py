@@ -232,8 +232,20 @@ def count(store: Store, which: Filter) -> Counts:
 def _number(db: Session, which: Filter) -> ColumnElement[int]:
     if which.names_a_record:
         return func.count()
+    since, until = which.since, which.until
     number: Any = FacetCount.captures
-    if times := _times(which):
-        alike = Capture.facets == FacetCount.facets, Capture.number.between(*_span(db, which))
-        number = select(func.count()).where(*alike, *times).correlate(FacetCount).scalar_subquery()
+    if since or until:
+        (first, last), (lowest, highest) = _span(db, Filter()), _span(db, which)
+        if 2 * (highest - lowest) <= last - first or (since and until and since > until):
+            number = _within(db, which)
+        else:  # those outside are fewer
+            number -= _within(db, Filter(until=since)) if since else 0
+            number -= _within(db, Filter(since=until)) if until else 0
     return cast(func.sum(number), Integer)
+
+
+def _within(db: Session, which: Filter) -> ColumnElement[int]:
+    """How many captures of a mix of facets lie in the filter's times."""
+    alike = Capture.facets == FacetCount.facets, Capture.number.between(*_span(db, which))
+    counted = select(func.count()).where(*alike, *_times(which))
+    return counted.correlate(FacetCount).scalar_subquery()

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from datetime import UTC, datetime, timedelta
+from itertools import product
 from unittest.mock import patch
 
 import pytest
@@ -44,8 +45,13 @@ def test_pages_and_counts_agree_with_a_plain_query(store):
         db.execute(insert(Capture), rows)
         db.execute(update(Capture).where(Capture.number % 7 == 0).values(finger=2, excluded=False))
         db.execute(delete(Capture).where(Capture.number % 11 == 0))
+    with store.reading() as db:
+        everything = db.scalars(Filter().query()).all()
     times = [DAY + timedelta(hours=hours) for hours in (-50, 30, 150, 400)]
     choices = VALUES | {"since": times, "until": times, "contradicts": [True, False]}
+    for since, until in product(times, repeat=2):
+        inside = [r for r in everything if since <= r.created_at < until and not r.excluded]
+        assert captures.count(store, Filter(since=since, until=until)).total == len(inside)
     for _ in range(40):
         names = chance.sample(sorted(choices), chance.randrange(4))
         which = Filter(**{name: chance.choice(choices[name]) for name in names})
