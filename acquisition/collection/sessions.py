@@ -103,14 +103,13 @@ def move(store: Store, session_id: str, to: Move, who: str) -> None:
 def adopting(db: Session, subject_id: str, capture: Capture) -> CaptureSession:
     """The subject's session of that day and site for a capture that was theirs, made if need be."""
     row_of(db, Subject, subject_id)
+    was = db.get(CaptureSession, capture.session_id or "")
+    if was and was.subject_id == subject_id:
+        return was
     theirs = select(CaptureSession).filter_by(subject_id=subject_id, site=capture.site)
     for session in db.scalars(theirs.order_by(CaptureSession.number.desc())).all():
-        if (
-            session.id == capture.session_id
-            or session.created_at.date() == capture.created_at.date()
-        ):
+        if session.created_at.date() == capture.created_at.date():
             return session
-    was = db.get(CaptureSession, capture.session_id or "")
     session = CaptureSession(
         subject_id=subject_id,
         site=capture.site,

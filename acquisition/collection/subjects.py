@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from acquisition.collection import trail
 from acquisition.collection.attributes import Attributes
-from acquisition.collection.consent import Consent, columns_of
+from acquisition.collection.consent import Consent, ConsentChanges, columns_of, require_whole
 from acquisition.collection.fields import Code
 from acquisition.storage.store import Store, row_of
 from acquisition.storage.tables import Capture, Change, Erasure, Pai, Subject
@@ -22,7 +22,7 @@ from swirbox.strict import Strict
 
 class SubjectChanges(Strict):
     code: Code | None = None
-    consent: Consent | None = None
+    consent: ConsentChanges | None = None
     attributes: Attributes = Field(default={})
 
     def columns(self) -> dict[str, Any]:
@@ -37,6 +37,7 @@ class SubjectChanges(Strict):
 
 class NewSubject(SubjectChanges):
     code: Code
+    consent: Consent | None = None
 
 
 def enrol(
@@ -57,6 +58,8 @@ def change(store: Store, subject_id: str, changes: SubjectChanges, who: str) -> 
         if changes.code:
             require_free(db, Subject, changes.code, but=subject_id)
         trail.apply(db, subject, changes.columns(), who)
+        if changes.consent:
+            require_whole(subject)
         if not subject.consent_given_on and db.scalar(
             select(Capture.id).where(captures_of(subject_id)).limit(1)
         ):

@@ -6,7 +6,7 @@ from typing import Any, Self
 from fastapi import APIRouter, Response
 
 from acquisition.collection import subjects
-from acquisition.collection.consent import Consent, has_expired
+from acquisition.collection.consent import has_expired, terms_of
 from acquisition.collection.fields import Text
 from acquisition.collection.subjects import NewSubject, SubjectChanges
 from acquisition.storage.tables import Subject
@@ -35,8 +35,7 @@ class SubjectView(View):
     def of(cls, row: Subject) -> Self:
         consent = None
         if row.consent_given_on:
-            terms = {name: getattr(row, f"consent_{name}") for name in Consent.model_fields}
-            consent = ConsentView(expired=has_expired(row), **terms)
+            consent = ConsentView(expired=has_expired(row), **terms_of(row))
         return cls(
             id=row.id,
             code=row.code,
@@ -80,7 +79,7 @@ def read_subject(service: TheService, subject_id: Text) -> SubjectView:
 def change_subject(
     service: TheService, caller: Operator, subject_id: Text, body: SubjectChanges
 ) -> SubjectView:
-    """A field that is left out stays as it is, and so does a consent's expiry or sharing."""
+    """A field that is left out stays as it is, and so does each term of the consent."""
     return SubjectView.of(subjects.change(service.store, subject_id, body, caller.who))
 
 
