@@ -48,6 +48,11 @@ def read_table(data: bytes, required: Collection[str], max_rows: int | None = No
         raise ValueError(f"the file is not CSV: {error}") from error
 
 
+def heading(cell: str) -> str:
+    """`Age band` and `age-band` are both `age_band`."""
+    return "_".join(re.findall(r"[^\W_]+", cell.lower()))
+
+
 def _header(
     file: TextIO, separator: str, required: Collection[str]
 ) -> tuple[int, list[str]] | None:
@@ -60,7 +65,7 @@ def _header(
                 f"line {line} has {len(cells)} cells, and a table may have {MAX_CELLS} columns; "
                 "delete those that are not in use"
             )
-        headings = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
+        headings = list(map(heading, cells))
         if set(required) <= set(headings):
             return line, headings
     return None

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,6 +29,8 @@ MAX_ERRORS = 100
 PREVIEW_ROWS = 100
 SUBJECT_COLUMNS = "code", *consent.COLUMNS
 PAI_COLUMNS = "code", "species", "variation", "recipe", "donor", "uses"
+ROWS_AT_ONCE = 100  # read between two looks for a capture
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt)($|:| )", re.IGNORECASE)
 
 Cells = dict[str, str]
 Rows = list[tuple[int, Cells]]
@@ -196,21 +199,19 @@ def _add(
     preview: bool,
     check_new: Callable[[dict[str, Any]], None] = lambda _: None,
 ) -> Imported:
-    """A row that is stored already is passed over. One that differs from it is an error.
-
-    A last row is a footer if it alone lacks the `usual` column.
-    """
+    """A row that is stored already is passed over. One that differs from it is an error."""
     with store.reading() as db:
         stored = {row.code_key: row for row in db.execute(select(*table.__table__.c))}
-    lacking = [line for line, cells in rows if usual not in cells]
-    footer = len(rows) > 1 and lacking == [rows[-1][0]] and lacking[0]
+    footer = _footer(rows, usual)
     lines: dict[str, int] = {}
     imported, errors, new = Imported(0, 0), [], []
-    for line, cells in rows:
+    for at, (line, cells) in enumerate(rows):
+        if at % ROWS_AT_ONCE == 0:
+            _give_way(store)
         try:
             code = cells.get("code", "")
-            if line == footer and code_key(code) not in stored:
-                raise LeftOut(f"{code!r} was taken for a footer: it is last, and has no {usual}")
+            if line in footer and code_key(code) not in stored:
+                raise LeftOut(f"{code!r} was taken for a footer: it is at the end, with no {usual}")
             if not code:
                 raise ValueError("it has no code")
             columns, key = read(cells), code_key(code)
@@ -242,6 +243,20 @@ def _add(
     return imported
 
 
+def _footer(rows: Rows, usual: str) -> list[int]:
+    """Lines without the `usual` column: a last one that is alone, or those from a total on."""
+    lacking = [line for line, cells in rows if usual not in cells]
+    for total, cells in rows[1:][-5:]:
+        if usual not in cells and _TOTAL.match(cells.get("code", "")):
+            return [line for line in lacking if line >= total]
+    return lacking if len(rows) > 1 and lacking == [rows[-1][0]] else []
+
+
+def _give_way(store: Store) -> None:
+    while store.is_capturing():
+        time.sleep(0.05)
+
+
 def _require_same(old: Any, columns: dict[str, Any]) -> None:
     for name, value in columns.items():
         if name != "code" and _cells({name: getattr(old, name)}) != _cells({name: value}):
@@ -249,11 +264,12 @@ def _require_same(old: Any, columns: dict[str, Any]) -> None:
 
 
 def _insert(store: Store, table: Any, rows: list[dict[str, Any]]) -> None:
-    """All else is done beforehand, since a capture's commit waits for this."""
+    """Begun between two captures, so that it is over when the next one is ready to commit."""
     blank = dict.fromkeys(name for row in rows for name in row)
     rows = [blank | row | {"code_key": code_key(row["code"])} for row in rows]
+    _give_way(store)
     try:
-        with store.writing() as db:
+        with store.writing(background=True) as db:
             db.execute(insert(table.__table__), rows)
     except IntegrityError:
         raise Conflict("changed_meanwhile", "the store changed meanwhile: import again") from None

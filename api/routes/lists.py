@@ -1,5 +1,6 @@
 """Lists of subjects and of instruments: out as CSV, and in as CSV or .xlsx."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
@@ -17,6 +18,8 @@ from api.openapi import takes
 from api.problems import MEDIA_TYPE, Problem
 
 MAX_LIST_BYTES = 4 << 20
+# By its body, as curl keeps a Content-Type that it was given.
+_FORM = re.compile(rb"\s*--.{1,80}\ncontent-[a-z-]+:", re.IGNORECASE)
 
 router = APIRouter(tags=["lists"], dependencies=[OPERATOR])
 
@@ -77,12 +80,13 @@ async def import_pais(
 async def _imported(
     request: Request, response: Response, read: Callable[..., Imported], preview: bool
 ) -> Imported | JSONResponse:
-    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+    data = await upload(request, MAX_LIST_BYTES)
+    if _FORM.match(data):
         detail = "send the file itself as the body, not a form: curl --data-binary @FILE, not -F"
         raise HTTPException(415, detail)
     response.status_code = 200 if preview else 201
     try:
-        return await run_in_threadpool(read, await upload(request, MAX_LIST_BYTES), preview=preview)
+        return await run_in_threadpool(read, data, preview=preview)
     except BadRows as bad:
         body = RowsProblem(
             title="Bad rows", status=422, code=bad.code, detail=bad.message, errors=bad.errors

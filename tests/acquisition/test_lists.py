@@ -1,9 +1,9 @@
 import csv
 import io
-import tempfile
+import shutil
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import date, datetime, timedelta
-from pathlib import Path
 
 import openpyxl
 import pytest
@@ -24,9 +24,17 @@ HEAD = "code,consent_form,consent_given_on,age_band\r\n"
 SUBJECTS = f"{HEAD}007,v1,2024-02-13,30-39\r\nS1,,,18-29\r\nS2,v1,2024-02-01,\r\n"
 
 
+@pytest.fixture(scope="module")
+def new_store(tmp_path_factory):
+    """Copying an empty store is far quicker than making one."""
+    with Store(empty := tmp_path_factory.mktemp("empty"), create=True):
+        pass
+    return lambda: Store(shutil.copytree(empty, tmp_path_factory.mktemp("lists") / "data"))
+
+
 @pytest.fixture
-def store(tmp_path):
-    with Store(tmp_path, create=True) as store:
+def store(new_store):
+    with new_store() as store:
         yield store
 
 
@@ -122,6 +130,26 @@ def test_a_footer_is_named_and_not_enrolled(store, footer):
     assert b"Total" not in lists.export_subjects(store)
 
 
+@pytest.mark.parametrize(
+    ("saved", "lines"),
+    [
+        (f"{HEAD}S1,v1,2024-01-02,\nS2,,,\nTotal,2,,\nPrinted on 1 May", [4, 5]),
+        ("code,age\nS1,30\nSummer,40\nGrand total: 2", [4]),
+    ],
+)
+def test_a_total_starts_a_footer_though_other_rows_lack_consent_too(store, saved, lines):
+    imported = lists.import_subjects(store, saved.encode())
+    assert (imported.added, [row.line for row in imported.left_out]) == (2, lines)
+
+
+def test_an_import_waits_for_the_capture_under_way(store):
+    with ThreadPoolExecutor() as pool:
+        with store.capturing():
+            importing = pool.submit(lists.import_subjects, store, SUBJECTS.encode())
+            assert not wait([importing], 0.3).done
+        assert importing.result().added == 3
+
+
 def test_an_erased_subject_s_row_is_left_out_until_they_consent_anew(store):
     lists.import_subjects(store, SUBJECTS.encode())
     with store.reading() as db:
@@ -181,10 +209,16 @@ def test_a_small_file_cannot_cost_much(store):
     [
         *((name, "", True) for name in ("Participant name", "E-mail address", "DOB", "D.O.B.")),
         *((name, "", True) for name in ("DateOfBirth", "mobile_no", "student_id", "postcode2")),
+        *((name, "", True) for name in ("ParticipantName", "fname", "HomeAddress", "phone_2")),
+        *((name, "", True) for name in ("site_name_and_surname", "emergency_contact", "bday")),
         ("notes", "ask jo@example.org", True),
         ("notes", "+44 20 7946 0000", True),
         *((name, "30-39", False) for name in ("age_band", "birth_year", "sex_at_birth")),
         *((name, "yes", False) for name in ("site_name", "contact_dermatitis", "smartphone_user")),
+        *((name, "2024-01-02", False) for name in ("session date", "date_of_visit", "year_born")),
+        *((name, "x", False) for name in ("finger name", "name of finger", "skin type")),
+        *((name, "x", False) for name in ("phone_model", "water_contact", "spectral_signature")),
+        ("melanin", "0.4@1.3um", False),
     ],
 )
 def test_the_guard_knows_what_identifies_a_person(name, value, identifies):
@@ -193,10 +227,10 @@ def test_the_guard_knows_what_identifies_a_person(name, value, identifies):
 
 @settings(max_examples=15)
 @given(st.lists(st.text("=+-@'\",;| a1\u00e9", max_size=6).map(plain).filter(bool), max_size=9))
-def test_any_text_comes_back_as_it_was_and_never_as_a_formula(texts):
+def test_any_text_comes_back_as_it_was_and_never_as_a_formula(new_store, texts):
     rows = [[f"={number}{text}", None, None, text] for number, text in enumerate(texts)]
     saved = write_table(["code", "consent_form", "consent_given_on", "note"], rows)
-    with tempfile.TemporaryDirectory() as folder, Store(Path(folder), create=True) as store:
+    with new_store() as store:
         lists.import_subjects(store, saved)
         back = lists.export_subjects(store)
     assert back.splitlines()[1:] == saved.splitlines()[1:]

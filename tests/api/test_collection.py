@@ -5,8 +5,9 @@ import uuid
 
 import pytest
 
+from acquisition.collection import plans
+from acquisition.storage.store import Store
 from tests.acquisition.tiny import CONSENT
-from tests.serving import Served
 
 PLAYDOH, SILICONE = "fakefinger/playdoh", "overlay_transparent/silicone"
 
@@ -82,6 +83,8 @@ def test_labels_that_cannot_be_true_are_refused_before_the_box_is_touched(served
     [
         ("/subjects", {"code": " "}, "code"),
         ("/subjects", {"code": "X", "attributes": {"surname": "x"}}, "identify"),
+        ("/subjects", {"code": "X", "attributes": {"Participant name": "x"}}, "identify"),
+        ("/subjects", {"code": "X", "attributes": {"Skin type": "II"}}, "as skin_type"),
         ("/subjects", {"code": "X", "consent": CONSENT | {"given_on": "2999-01-01"}}, "future"),
         ("/subjects", {"code": "X", "consent": CONSENT | {"expires_on": "2019-01-01"}}, "before"),
         ("/subjects", {"code": "\u200b"}, "can be seen"),
@@ -114,6 +117,9 @@ def test_correcting_a_consent_s_form_lifts_none_of_its_limits(served):
     url = f"/subjects/{subject(served, consent=CONSENT | limits)}"
     changed = served.operator.patch(url, json={"consent": CONSENT | {"form": "v2"}}).json()
     assert changed["consent"] == CONSENT | limits | {"form": "v2", "expired": False}
+    for terms, cause in ({"expires_on": "2019-01-01"}, "before"), ({"form": None}, "form"):
+        assert cause in served.operator.patch(url, json={"consent": terms}).json()["detail"]
+    assert served.operator.get(url).json() == changed
 
 
 def test_a_lab_adds_a_species(served):
@@ -165,6 +171,8 @@ def test_a_correction_is_checked_and_leaves_a_trail(served):
     assert (trail[0]["reason"], trail[-1]["reason"]) == ("wore it", "looked again")
     assert trail[1]["after_code"] == served.operator.get(f"/pais/{what}").json()["code"]
 
+    create(served, "/sessions", subject_id=taken["subject_id"], site="A")
+    assert patch(subject_id=taken["subject_id"]).json()["session_id"] == sitting
     moved = patch(session_id=session(served, site="B")).json()
     assert (moved["site"], moved["excluded"], moved["sha256"]) == ("B", True, taken["sha256"])
     withdrawn = served.operator.patch(f"/subjects/{moved['subject_id']}", json={"consent": None})
@@ -202,7 +210,7 @@ def states(view):
     return " ".join(step["state"] for step in view["steps"])
 
 
-def test_a_plan_is_followed_through_a_retake_a_skip_and_a_restart(served, tmp_path):
+def test_a_plan_is_followed_through_a_retake_a_skip_and_a_power_cut(served, tmp_path):
     what = pai(served)
     url = f"/sessions/{session(served, plan={'fingers': [2, 7], 'pai_ids': [what]})}"
     first = served.operator.get(url).json()["next"]
@@ -223,14 +231,17 @@ def test_a_plan_is_followed_through_a_retake_a_skip_and_a_restart(served, tmp_pa
     assert (before["captures"], before["steps_planned"], before["steps_left"]) == (1, 3, 1)
     assert states(before) == "done skipped to_do"
 
-    shutil.copytree(served.data_dir, tmp_path, dirs_exist_ok=True)  # as a power cut leaves it
-    with Served(tmp_path) as served:
-        open_ = served.ready().operator.get("/sessions?ended=false").json()["items"][0]
-        assert served.operator.get(f"/sessions/{open_['id']}").json() == before
-        assert quick(served, **before["next"]["capture"])["pai_id"] == what
-        assert served.operator.get(url).json()["next"] is None
-        assert refusal(served.operator.post(f"{url}/skip")) == (409, "nothing_to_skip")
-        again = served.operator.post(f"{url}/retake", json={"step": 2}).json()
-        assert (states(again), again["next"]["step"]) == ("done to_do done", 2)
-        assert served.operator.post(f"{url}/end").json()["next"] is None
-        assert refusal(served.operator.post(f"{url}/retake")) == (409, "session_ended")
+    for file in served.data_dir.glob("swirbox.db*"):  # as a power cut leaves them
+        shutil.copy(file, tmp_path)
+    with Store(tmp_path) as store, store.reading() as db:
+        assert list(map(vars, plans.progress(db, before["id"]))) == before["steps"]
+
+    open_ = served.operator.get("/sessions?ended=false").json()["items"][0]
+    assert served.operator.get(f"/sessions/{open_['id']}").json() == before
+    assert quick(served, **before["next"]["capture"])["pai_id"] == what
+    assert served.operator.get(url).json()["next"] is None
+    assert refusal(served.operator.post(f"{url}/skip")) == (409, "nothing_to_skip")
+    again = served.operator.post(f"{url}/retake", json={"step": 2}).json()
+    assert (states(again), again["next"]["step"]) == ("done to_do done", 2)
+    assert served.operator.post(f"{url}/end").json()["next"] is None
+    assert refusal(served.operator.post(f"{url}/retake")) == (409, "session_ended")

@@ -98,7 +98,9 @@ def test_a_list_s_bad_rows_come_back_one_by_one(station):
     refused = station.operator.post("/subjects.csv", content=saved)
     assert refused.headers["content-type"] == "application/problem+json"
     assert (refused.status_code, refused.json()["errors"][0]["line"]) == (422, 2)
-    assert station.operator.post("/subjects.csv", files={"file": saved}).status_code == 415
+    for headers in {}, {"Content-Type": "text/csv"}:
+        form = station.operator.post("/subjects.csv", files={"file": saved}, headers=headers)
+        assert form.status_code == 415
     preview = station.operator.post("/subjects.csv?dates=dmy&preview=true", content=saved)
     assert (preview.status_code, preview.json()["preview"][0]["code"]) == (200, "L1")
     assert station.operator.post("/subjects.csv?dates=dmy", content=saved).json()["added"] == 1
