@@ -1,7 +1,7 @@
 // Collect: a session at the box. One key captures what the plan asks for next.
 
 import { api } from "./client.js";
-import { button, checkbox, field, fill, h, select, sentence } from "./dom.js";
+import { button, checkbox, field, fill, h, options, select, sentence } from "./dom.js";
 import { enrol } from "./enrol.js";
 import { hands, redraw } from "./hands.js";
 import { instrumentName, labelChoice, labelChoices, labelsOf } from "./instruments.js";
@@ -11,7 +11,7 @@ import { simulatedSlot } from "./simulated_slot.js";
 import { Sitting } from "./sitting.js";
 import { station, stateBadge } from "./station.js";
 import { moveSession } from "./subjects.js";
-import { viewer } from "./viewer.js";
+import { verdict, viewer } from "./viewer.js";
 import { badge, choicesOf, CONDITIONS, counted, fingerName, when } from "./words.js";
 
 export async function collect(main, { session: id }, signal) {
@@ -75,8 +75,7 @@ const single = (action) => (event) => event.detail < 2 && action();
 function controls(sitting, signal) {
   const [code, drawing, buttons] = [h("h1"), h("div"), h(".buttons")];
   const [ask, prompt] = [h(".ask", { role: "status" }), h(".prompt")];
-  const labels = [["", "Choose…"], ...labelChoices(sitting.instruments)];
-  const instrument = select("instrument", labels, "", {
+  const instrument = select("instrument", [], "", {
     onchange: ({ target }) => sitting.pickLabels(labelsOf(target.value)),
   });
   const condition = select("condition", choicesOf(CONDITIONS), "", {
@@ -123,7 +122,8 @@ function controls(sitting, signal) {
     fill(prompt, box.state && box.state !== "ready" && stateBadge(box));
   }
   const drawLists = onChange(() => {
-    instrument.value = labelChoice(sitting.target);
+    const labels = [["", "Choose…"], ...labelChoices(sitting.instruments)];
+    fill(instrument, options(labels, labelChoice(sitting.target)));
     condition.value = sitting.condition;
     instrument.disabled = condition.disabled = !sitting.free;
   });
@@ -213,12 +213,14 @@ function outcome(sitting) {
     fill(trouble, unreachable ? failure(unreachable) : refusal);
   });
   const drawLast = onChange(() => fill(result, sitting.last ? viewer(sitting.last) : invitation));
+  const drawVerdict = onChange(
+    (last) => last && result.querySelector(".verdict").replaceWith(verdict(last)),
+  );
   function draw() {
     const { last } = sitting;
     drawTrouble([sitting.unreachable?.message, sitting.failure?.message]);
-    // Scores arrive later and are no reason to load the pictures again; the end of an outage is.
-    const shown = ["id", "excluded", "finger", "label", "pai_id", "condition"];
-    drawLast([!sitting.unreachable, ...shown.map((name) => last?.[name])]);
+    drawLast([!sitting.unreachable, last?.id]); // an outage may have cost it some pictures
+    drawVerdict(last);
     result.ariaBusy = sitting.capturing || sitting.missed;
   }
   return { element: h("section.panel", { "aria-label": "Last capture" }, trouble, result), draw };

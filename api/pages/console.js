@@ -10,7 +10,7 @@ import { lab } from "./lab.js";
 import { failure, watch } from "./live.js";
 import { CONSOLE, signIn, signOut } from "./signin.js";
 import { station, stateBadge } from "./station.js";
-import { badge, spoken } from "./words.js";
+import { badge, channelName } from "./words.js";
 
 const VIEWS = { collect, browse, lab, box };
 
@@ -47,10 +47,11 @@ function route() {
 /** What stops the box from capturing, and what to do about it. */
 function alarm({ state, device, code, message }) {
   if (state === "offline") {
+    if (message) return badge("bad", `Nothing here is up to date: ${message}.`);
     const remedy = "Nothing here is up to date. Check that swirbox is running on the station.";
     return badge("bad", `The service does not answer. ${remedy}`);
   }
-  return code && badge("bad", sentence(message ?? `${device}: ${spoken(code)}`));
+  return code && badge("bad", `${channelName(device)}: ${message}`);
 }
 
 function frame() {

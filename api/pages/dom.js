@@ -25,8 +25,18 @@ export function fill(element, ...content) {
 
 const present = (value) => value !== null && value !== undefined && value !== false;
 
-/** `key` is shown on the button; the view listens for it. */
-export function button(text, onclick, { kind = "plain", key, ...more } = {}) {
+/** It ignores clicks while `action` is at work. `key` is only shown; the view listens for it. */
+export function button(text, action, { kind = "plain", key, ...more } = {}) {
+  let working = false;
+  async function onclick(event) {
+    if (working) return;
+    working = true;
+    try {
+      await action(event);
+    } finally {
+      working = false;
+    }
+  }
   const attributes = { type: "button", onclick, "aria-keyshortcuts": key, ...more };
   return h(`button.${kind}`, attributes, text, key && h("kbd", { "aria-hidden": "true" }, key));
 }

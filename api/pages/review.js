@@ -99,7 +99,8 @@ async function correct(capture) {
       { reviewed: "reviewed" in values },
     ].map(Object.entries);
     const edits = groups.filter((group) => group.some(([name, v]) => v !== capture[name])).flat();
-    const was = Object.fromEntries(edits.map(([name]) => [name, capture[name]]));
+    const seen = edits.flatMap(([name]) => (name === "reviewed" ? ["label", "pai_id"] : name));
+    const was = Object.fromEntries(seen.map((name) => [name, capture[name]]));
     const body = { ...Object.fromEntries(edits), was, reason: values.reason };
     return api.patch(`/captures/${capture.id}`, body);
   });

@@ -42,6 +42,10 @@ export class Sitting {
   }
 
   take(session, { items: [last] }) {
+    if (last?.pai_id && !this.instrument(last.pai_id)) {
+      // Registered since the page was loaded, and a retake would ask for it.
+      this.instruments.push({ id: last.pai_id, code: last.pai_code, species: last.species });
+    }
     if (last?.id !== this.last?.id) {
       this.forgetChoices();
       Object.assign(this, { failure: null, missed: false });
@@ -110,7 +114,7 @@ export class Sitting {
   pickFinger(finger) {
     if (!this.free) return;
     const { target, picked } = this;
-    if (picked && !picked.finger) return this.set({ picked: { ...picked, finger } });
+    if (picked && !picked.finger) return this.set({ picked: { ...target, finger } });
     const lastWorn = !target.label && (picked?.perhaps ?? this.last?.pai_id);
     const perhaps = target.pai_id ?? lastWorn;
     if (target.finger && target.finger !== finger) this.condition = "normal";
@@ -146,10 +150,9 @@ export class Sitting {
   }
 
   capture() {
-    const { target, last, session, condition } = this;
+    const { target, picked, session, condition } = this;
     if (!target.label) return;
     const acted = station.simulated && simulatedSlot.obeys;
-    const again = last?.excluded && last.finger === target.finger && last.pai_id === target.pai_id;
     const order = {
       ...target,
       condition,
@@ -158,7 +161,7 @@ export class Sitting {
       nonce: crypto.getRandomValues(new Uint32Array(2)).join("-"),
       timeout_s: WAIT_S,
       // Or a second press of the key would file this finger under the next one's name.
-      new_finger: station.simulated ? acted : !again,
+      new_finger: station.simulated ? acted : !picked?.again,
     };
     return this.act(async () => {
       const performing = new AbortController();
@@ -198,7 +201,8 @@ export class Sitting {
     const { id, finger, label, pai_id, condition } = this.retakeable;
     return this.act(async () => {
       await api.post(`${this.path}/retake`, { capture_id: id });
-      Object.assign(this, { picked: { finger, label, pai_id }, condition: condition ?? "normal" });
+      this.picked = { finger, label, pai_id, again: true }; // so it may stay on the slot
+      this.condition = condition ?? "normal";
     });
   }
 

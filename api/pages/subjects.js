@@ -42,7 +42,7 @@ export function subjectBox(found, more, signal) {
   return { control, parts: [control, list], lookUp, require, refresh };
 }
 
-export function consentFields({ form, given_on, expires_on, may_share = false } = {}) {
+export function consentFields({ form, given_on, expires_on, may_share = false }, required = true) {
   const today = new Date().toLocaleDateString("sv"); // ISO, in the local time zone
   const day = (name, more) => input(name, { type: "date", ...more });
   const sharing = [
@@ -50,7 +50,7 @@ export function consentFields({ form, given_on, expires_on, may_share = false } 
     ["true", "Yes"],
   ];
   if (may_share === null) sharing.unshift(["null", "Not recorded, so exports take it"]);
-  const named = { required: true, placeholder: "Its name or version", value: form };
+  const named = { required, placeholder: "Its name or version", value: form };
   return [
     field("Consent form", input("form", named)),
     h(
@@ -79,16 +79,15 @@ export async function editSubject(id) {
   const [subject, changes] = await Promise.all([api.get(path), api.get(`${path}/changes`)]);
   const content = [
     field("Code", input("code", { required: true, value: subject.code })),
-    consentFields(subject.consent ?? {}),
+    consentFields(subject.consent ?? {}, Boolean(subject.consent)),
     changes.items.length > 0 && h("details", h("summary", "Changes"), trailTable(changes.items)),
   ];
-  return ask(`Subject ${subject.code}`, content, "Save", async (values) => {
+  return ask(`Subject ${subject.code}`, content, "Save", (values) => {
     const [before, after] = [consentOf(subject.consent ?? {}), consentOf(values)];
     const edited = Object.entries(after).filter(([name, value]) => value !== before[name]);
-    const { form, given_on } = (await api.get(path)).consent ?? after; // the API needs these two
     return api.patch(path, {
       code: values.code === subject.code ? undefined : values.code,
-      consent: edited.length ? { form, given_on, ...Object.fromEntries(edited) } : undefined,
+      consent: values.form && edited.length ? Object.fromEntries(edited) : undefined,
     });
   });
 }

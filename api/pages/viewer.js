@@ -26,7 +26,7 @@ const captureName = (capture) =>
     .filter(Boolean)
     .join(" · ");
 
-function verdict(capture) {
+export function verdict(capture) {
   const { decision, reason, scores, quality, contradicts, reviewed, excluded, simulated } = capture;
   const deciding = scores.find((score) => score.deciding);
   const grounds = [

@@ -13,6 +13,16 @@ from tests.serving import until
 MARKUP = "<img src=x onerror=alert(1)>"
 WAITING = "waiting", "hold_still"
 CONSENT = {"form": "v1", "given_on": "2024-01-02"}
+# Pictures and the laser's frames cost most of a test's time, so only some tests have them.
+SPARING = """laser => {
+  const send = fetch;
+  window.fetch = (url, options) => {
+    if (/\\/preview|\\.png|\\.jpg|spectrum/.test(url)) return new Promise(() => {});
+    if (url === "/capture" && options.body && !laser)
+      options.body = JSON.stringify({ ...JSON.parse(options.body), sequence: "no_laser" });
+    return send(url, options);
+  };
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +36,10 @@ def browser(need):
 def page(browser):
     with visitor(browser) as page:
         yield page
+
+
+def without_pictures(page, laser=False):
+    page.add_init_script(f"({SPARING})({int(laser)})")
 
 
 def create(client, path, **body):
@@ -45,12 +59,13 @@ def planned(served, code, **plan):
     return create(served.operator, "/sessions", subject_id=subject["id"], plan=plan or None)
 
 
-def collect_on_hardware(page, served, session):
+def collect_on_hardware(page, served, session, laser=False):
     """The page takes the box for a real one, so it is the test that moves the finger."""
 
     def as_hardware(route):
         route.fulfill(json=route.fetch().json() | {"origin": "hardware"})
 
+    without_pictures(page, laser)
     page.route("**/box", as_hardware)
     served.present("none")
     sign_in(page, served.operator, f"/console#collect?session={session['id']}")
@@ -167,6 +182,7 @@ def test_a_plan_resumes_with_its_instrument_and_a_failed_capture_says_why(browse
     plan = {"fingers": [2], "pai_ids": [pai["id"]]}
     session = create(served.operator, "/sessions", subject_id=subject["id"], plan=plan)
     with visitor(browser, tolerated="503.*/capture") as page:
+        without_pictures(page, laser=True)
         sign_in(page, served.operator)
         page.get_by_label("Subject code").fill("s-RESUME")
         expect(page.get_by_text("Returning: S-resume")).to_be_visible()
@@ -230,11 +246,26 @@ def test_no_key_and_no_earlier_choice_gives_a_label_that_nobody_meant(page, serv
     key(page, "b")
     expect(asked).to_contain_text("Right middleBona fideRound")
 
+    key(page, "Space")  # the last finger is still there, and may stay only for its own retake
+    expect(page.locator(".prompt")).to_contain_text("Lift the finger")
+    lay_a_finger(page, served)
+    expect(page.locator(".grounds")).to_contain_text("Right middle · Bona fide · normal")
+    late = create(served.operator, "/pais", code="P-late", species="fakefinger/wax")
+    last = captures(served, session_id=session["id"])[-1]
+    served.operator.patch(f"/captures/{last['id']}", json={"label": "attack", "pai_id": late["id"]})
+    expect(page.locator(".grounds")).to_contain_text("P-late")
+    key(page, "r")
+    expect(asked).to_contain_text("Attack with P-late")
+    expect(instrument).to_have_value(late["id"])
+    with page.expect_response("**/capture") as retaken:
+        key(page, "Space")
+    assert retaken.value.json()["pai_code"] == "P-late"
+
 
 def test_a_reload_or_a_lost_answer_leads_to_the_next_step(browser, served):
     session = planned(served, "S-lost", fingers=[1, 2, 3])
     with visitor(browser, tolerated="ERR_FAILED") as page:
-        collect_on_hardware(page, served, session)
+        collect_on_hardware(page, served, session, laser=True)
         key(page, "Space")
         lay_a_finger(page, served)
         until(lambda: served.operator.get("/capture").json().get("phase") not in WAITING)
@@ -242,7 +273,8 @@ def test_a_reload_or_a_lost_answer_leads_to_the_next_step(browser, served):
         expect(page.locator(".ask")).to_contain_text("Right index")
 
         def lose_the_answer(route):
-            served.capture(**route.request.post_data_json | {"new_finger": False})
+            again = {"new_finger": False, "sequence": "no_laser"}
+            served.capture(**route.request.post_data_json | again)
             route.abort()
 
         page.route("**/capture", lose_the_answer)
@@ -273,17 +305,68 @@ def test_a_waiting_capture_ends_with_an_early_escape_and_with_its_session(browse
     assert not captures(served, session_id=session["id"])
 
 
-def test_a_stopped_service_is_noticed_and_the_keys_work_when_it_is_back(page, served):
-    session = planned(served, "S-stop", fingers=[1, 2])
-    collect_on_hardware(page, served, session)
-    served.process.send_signal(signal.SIGSTOP)
-    try:
+def test_a_frozen_or_stopped_service_is_noticed_and_the_keys_work_when_it_is_back(browser, served):
+    session = planned(served, "S-stop", fingers=[1, 2, 3])
+    with visitor(browser, tolerated="ERR_|503") as page:
+        collect_on_hardware(page, served, session, laser=True)
+        served.process.send_signal(signal.SIGSTOP)
+        try:
+            expect(page.locator(".alarm")).to_contain_text("does not answer")
+            expect(page.get_by_role("button", name="Capture")).to_be_disabled()
+        finally:
+            served.process.send_signal(signal.SIGCONT)
+        key(page, "s")
+        expect(page.locator(".ask")).to_contain_text("Right index")
+
+        key(page, "Space")
+        lay_a_finger(page, served)
+        until(lambda: served.operator.get("/capture").json().get("phase") not in WAITING)
+        served.stop()  # SIGTERM, which lets the capture end
         expect(page.locator(".alarm")).to_contain_text("does not answer")
-        expect(page.get_by_role("button", name="Capture")).to_be_disabled()
-    finally:
-        served.process.send_signal(signal.SIGCONT)
-    key(page, "s")
-    expect(page.locator(".ask")).to_contain_text("Right index")
+        served.__init__(served.data_dir, "--simulate", "--port", served.url.rpartition(":")[2])
+        served.ready().present()
+        expect(page.locator(".ask")).to_contain_text("Right middle")
+        key(page, "Space")
+        expect(page.locator(".ask")).to_contain_text("The plan is done")
+    assert [c["finger"] for c in captures(served, session_id=session["id"])] == [2, 3]
+
+
+def test_an_erased_code_is_reused_on_purpose_a_session_moved_and_a_consent_renewed(browser, served):
+    served.admin.delete(f"/subjects/{planned(served, 'S-gone')['subject_id']}").raise_for_status()
+    right = create(served.operator, "/subjects", code="S-right", consent=CONSENT)
+    url = f"/subjects/{right['id']}"
+    with visitor(browser, tolerated="409.*/subjects") as page:
+        without_pictures(page)
+        sign_in(page, served.operator)
+        page.get_by_role("button", name="Register one").dblclick()
+        page.get_by_role("dialog").get_by_role("button", name="Close").click()
+        page.get_by_label("Subject code").fill("s-gone")
+        page.get_by_label("Consent form").fill("v2")
+        page.get_by_label("has signed").check()
+        press(page, "Start the session")
+        expect(page.get_by_role("dialog")).to_contain_text("s-gone was erased")
+        assert not served.operator.get("/subjects?code=s-gone").json()["items"]
+        press(page, "Enrol")
+        key(page, "Space")
+        expect(page.locator(".ask")).to_contain_text("1 of 8 steps")
+
+        press(page, "Wrong subject?")
+        page.get_by_label("right subject's code").fill("s-right")
+        page.get_by_label("Reason").press_sequentially("r s")  # no key acts behind a dialog
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading", name="S-right")).to_be_visible()
+        (moved,) = captures(served, subject_id=right["id"], excluded=False)
+        (change,) = served.operator.get(f"/captures/{moved['id']}/changes").json()["items"]
+        assert (change["before_code"], change["reason"]) == ("s-gone", "r s")
+
+        page.goto(f"{served.url}/console#browse?subject_id={right['id']}")
+        press(page, "Code and consent")
+        page.get_by_label("Expires on").fill("2999-01-01")
+        served.operator.patch(url, json={"consent": {"may_share": False}}).raise_for_status()
+        press(page, "Save")
+        expect(page.get_by_role("dialog")).to_have_count(0)
+    limits = {"expires_on": "2999-01-01", "may_share": False, "expired": False}
+    assert served.operator.get(url).json()["consent"] == CONSENT | limits
 
 
 def test_a_list_is_previewed_and_a_short_code_is_found_among_its_subjects(page, served):
@@ -318,6 +401,7 @@ def test_two_operators_undo_nothing_and_a_failure_shows_nobody_else_s_rows(brows
     taken = served.capture(session_id=session["id"], label="bona_fide", sequence="no_laser")
     url = f"/captures/{taken['id']}"
     with visitor(browser, tolerated="ERR_FAILED") as page:
+        without_pictures(page)
         sign_in(page, served.admin, f"/console#browse?id={taken['id'][:8]}")
         press(page, "Correct")
         page.get_by_label("Condition").select_option("moist")
