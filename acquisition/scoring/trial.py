@@ -1,6 +1,6 @@
 """What a model must show before it is put in charge."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -35,14 +35,22 @@ def misfit(scorer: Scorer, box: Header) -> str | None:
 def require_passed(scorer: Scorer, store: Store, box: Header | None) -> None:
     """It must answer one of the box's latest captures, or with none stored, a made-up one.
 
-    Without `box`, as on the command line, the latest captures of any box stand in.
+    Without `box`, the latest captures of any box stand in.
     """
     if why := (box and misfit(scorer, box)) or _failure(scorer, _trials(store, box)):
         message = f"model {scorer.version} failed a trial capture of this box: {why}"
         raise Refusal("bad_model", message)
 
 
-def _trials(store: Store, box: Header | None) -> Iterator[tuple[Sample, bool]]:
+def knows_its_box(store: Store) -> bool:
+    """Whether the store has a capture to try a model on, or at least shows its box to be real."""
+    simulated = (Capture.origin == "simulated") & Capture.sha256.is_not(None)
+    telling = select(Capture.id).where(simulated | (Capture.origin == "hardware")).limit(1)
+    with store.reading() as db:
+        return bool(db.scalar(telling))
+
+
+def _trials(store: Store, box: Header | None) -> list[tuple[Sample, bool]]:
     """Each with whether it is simulated."""
     latest = select(Capture.id, Capture.simulated).order_by(Capture.number.desc()).limit(TRIES)
     latest = latest.where(Capture.sha256.is_not(None), Capture.quality == [])
@@ -55,15 +63,17 @@ def _trials(store: Store, box: Header | None) -> Iterator[tuple[Sample, bool]]:
         latest = latest.where(Capture.origin.in_(["hardware", "simulated"]))
     with store.reading() as db:
         rows = db.execute(latest).all()
+    stored = []
     for row in rows:
         with suppress(OSError):  # a damaged file says nothing of the model
-            yield CaptureFile(store.files.path(row.id)).sample(), row.simulated
-    if box and not rows:
-        yield _made_up(box), box.origin == "simulated"
+            stored.append((CaptureFile(store.files.path(row.id)).sample(), row.simulated))
+    if stored or not box:
+        return stored
+    return [(_made_up(box), box.origin == "simulated")]
 
 
 def _failure(scorer: Scorer, trials: Iterable[tuple[Sample, bool]]) -> str | None:
-    why: str | None = "there is none to try"
+    why: str | None = "there is none to try, and no --config to make one up from"
     for sample, simulated in trials:
         verdict = PendingVerdict(scorer, sample, simulated).verdict([], TRIAL_S)
         if verdict.reason == "simulated_model":

@@ -4,7 +4,10 @@ Not a `ProcessPoolExecutor`: there one death fails every worker's task, and runn
 stopped. Here a task may be an hour's training.
 """
 
+import fcntl
 import os
+import select
+import signal
 import subprocess
 import sys
 import threading
@@ -25,7 +28,10 @@ KEEP_MEMORY = {"MALLOC_TOP_PAD_": str(64 << 20)}
 
 def python(main: Callable[[], None], handle: int, env: dict[str, str]) -> "subprocess.Popen[bytes]":
     """A process of our own code that runs `main`, with a socket whose number is its argument."""
-    code = f"from {main.__module__} import {main.__name__} as main; main()"
+    code = (
+        f"from {__name__} import end_with_parent; end_with_parent(); "
+        f"from {main.__module__} import {main.__name__} as main; main()"
+    )
     return subprocess.Popen(
         [sys.executable, "-P", "-c", code, str(handle)],
         stdin=subprocess.PIPE,
@@ -33,6 +39,15 @@ def python(main: Callable[[], None], handle: int, env: dict[str, str]) -> "subpr
         env=os.environ | env | {"PYTHONPATH": os.pathsep.join(sys.path)},
         process_group=0,  # Ctrl-C is for the parent, which then ends it
     )
+
+
+def end_with_parent() -> None:
+    """The kernel kills this process when its stdin closes, even while a C call holds the GIL."""
+    fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(0, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
+    if select.select([0], [], [], 0)[0]:  # nothing is ever written, so the parent has gone already
+        os._exit(1)
 
 
 class Processes:
@@ -106,11 +121,6 @@ class _Child:
 
 
 def _serve(pipe: Connection) -> None:
-    def end_with_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)  # nothing is written: it returns when the parent is gone
-        os._exit(1)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()
     while True:
         work, items = pipe.recv()
         try:

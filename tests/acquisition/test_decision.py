@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -74,7 +76,7 @@ def test_on_a_real_box_a_model_must_be_of_real_data_and_answer_a_stored_capture(
         real, simulated = (
             models.install(unruly(o).to_bytes()).version for o in ("hardware", "simulated")
         )
-        with pytest.raises(Refusal, match=r"none to try\. Take a capture"):
+        with pytest.raises(Refusal, match=r"none to try.*Take a capture"):
             models.assign(real, "deciding")
         tiny.capture(store)
         with pytest.raises(Refusal, match="simulated data, and this box is real"):
@@ -94,6 +96,24 @@ def test_a_model_that_crashes_or_hangs_costs_one_answer(scorer, act, timeout_s, 
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)
     assert verdict(scorer, 1).decision == "bona_fide"
+
+
+HANGING = """
+from pad.supervised import ModelFile, ModelProcess
+from tests.pad.toys import Unruly
+process = ModelProcess()
+process.load(ModelFile(b'{"kind": "unruly", "settings": {}, "origins": [], "threshold": 0}', {}))
+process.assess(Unruly.asked_to("hang"))
+"""
+
+
+def test_a_model_that_hangs_with_the_gil_ends_with_a_killed_service():
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-c", HANGING]
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as service:
+        assert service.stdout.readline() == b"hanging\n"
+        service.kill()
+        assert service.communicate(timeout=30)[0] == b""  # the model holds this pipe too
 
 
 def test_a_deciding_model_that_does_not_load_says_why_until_it_does(tmp_path):

@@ -84,6 +84,12 @@ class Broken(Left):
         raise ValueError("its weights are missing")
 
 
+def hang():
+    holding_the_gil = ctypes.PyDLL(None)
+    holding_the_gil.write(1, b"hanging\n", 8)
+    holding_the_gil.sleep(100)
+
+
 class Unruly(Left):
     """Its pixels tell it how to misbehave; a negative gain makes it crash as it loads."""
 
@@ -96,7 +102,7 @@ class Unruly(Left):
         "inf": lambda: np.inf,
         "exit": lambda: sys.exit(3),
         "crash": lambda: os.kill(os.getpid(), signal.SIGKILL),
-        "hang": lambda: ctypes.PyDLL(None).sleep(1000),  # with the GIL
+        "hang": hang,
         "pid": os.getpid,
     }
 
