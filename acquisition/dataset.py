@@ -126,6 +126,7 @@ def _example(row: Record, pai: Record, owners: Sequence[Record], path: StoredFil
         load=partial(_load, path),
         stamp=row["id"],  # a model knows it again at any site, and under any label
         vetted=True,
+        person=owners[0]["id"],
         presenter=owners[-1]["id"],
         finger=row["finger"],
         session=row["session_id"],

@@ -142,6 +142,7 @@ class Example:
     load: Callable[[], Sample]
     stamp: str = ""  # changes when the pixels do, where the id does not; saved work is then stale
     vetted: bool = False  # a swirbox took it, and checked it then
+    person: str | None = None  # the subject, by a name that no other collection gives to anyone
     presenter: str | None = None  # the subject who showed an attack, where that is not its donor
     finger: int | None = None  # its ISO position
     session: str | None = None

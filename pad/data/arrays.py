@@ -82,6 +82,7 @@ def array_examples(path: Path, say: Callable[[str], object] = len) -> list[Examp
     return [
         Example(
             **row,
+            person=f"{table}/{row['subject']}",
             origin=layout.origin,
             load=partial(_sample, data, layout, index),
             stamp=f"{index}/{stamp}",

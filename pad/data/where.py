@@ -12,6 +12,7 @@ from swirbox.codes import code_key
 from swirbox.errors import some, suggest
 
 _CLAUSE = re.compile(r"([^!<>=]+)(!=|<=|>=|<|>|==?)(.+)", re.DOTALL)
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 Facts = dict[str, list[str]]
@@ -75,6 +76,10 @@ def _test(clause: str, known: Sequence[Facts]) -> Callable[[Facts], bool]:
         keys = sorted({name for has in known for name in has})
         raise ValueError(f"--where {clause}: no example has a {key}; they have {', '.join(keys)}")
     if relation in _ORDERS:
+        if key == "date" and not re.fullmatch(r"\d{4}-\d\d-\d\d", text):  # compared as text
+            raise ValueError(f"--where {clause}: write the date in full, as in 2027-03-01")
+        if all(map(_NUMBER.fullmatch, present)) and not _NUMBER.fullmatch(text):
+            raise ValueError(f"--where {clause}: {key} is a number, and {text!r} is not")
         wanted = {value for value in present if _ordered(value, relation, text)}
     else:
         wanted = set()
@@ -95,7 +100,6 @@ def _test(clause: str, known: Sequence[Facts]) -> Callable[[Facts], bool]:
 
 def _ordered(value: str, relation: str, bound: str) -> bool:
     """As numbers if the bound is one, and else as text, which suits dates."""
-    number = re.compile(r"[-+]?\d+(\.\d+)?")
-    if not number.fullmatch(bound):
+    if not _NUMBER.fullmatch(bound):
         return _ORDERS[relation](value, bound)
-    return bool(number.fullmatch(value)) and _ORDERS[relation](float(value), float(bound))
+    return bool(_NUMBER.fullmatch(value)) and _ORDERS[relation](float(value), float(bound))

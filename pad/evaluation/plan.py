@@ -129,7 +129,7 @@ def lay_out(
         examples = half(examples, "train")
     given = [*examples, *(test or [])]
     if pool_attacks:
-        given = [e if e.bona_fide else replace(e, subject=e.id) for e in given]
+        given = [e if e.bona_fide else replace(e, subject=e.id, person=None) for e in given]
     checked = audit(given, track, workers)
     warnings = list(checked.warnings)
     if pool_attacks:
@@ -152,8 +152,9 @@ def lay_out(
         if test is None:
             examples, tested = protocols.halves(examples, seed)
         else:
-            warnings += _shared_subjects(given[: len(examples)], given[len(examples) :])
+            warnings += _shared_names(given[: len(examples)], given[len(examples) :])
             examples = _without_copies(checked.usable(examples), tested, warnings)
+            examples = _of_other_people(examples, tested, warnings)
         if protocol == "known-material":
             partitions = protocols.known_material(examples, tested, seed)
         elif protocol == "unknown-material":
@@ -186,8 +187,21 @@ def lay_out(
     return Layout(partitions, data)
 
 
-def _shared_subjects(training: Examples, test: Examples) -> list[str]:
-    shared = sorted({e.subject for e in training} & {e.subject for e in test})
+def _of_other_people(training: Examples, test: Examples, warnings: list[str]) -> Examples:
+    tested = {example.person for example in test} - {None}
+    others = [example for example in training if example.person not in tested]
+    if not others:
+        raise ValueError("everyone in the training data is in the test too: test on fewer people")
+    if count := len(training) - len(others):
+        warnings.append(f"{count} example(s) of people who are in the test were not trained on.")
+    return others
+
+
+def _shared_names(training: Examples, test: Examples) -> list[str]:
+    """Two collections often number different people alike, so these are only reported."""
+    tested = {example.person for example in test} - {None}
+    names = {example.subject for example in training if example.person not in tested}
+    shared = sorted(names & {example.subject for example in test})
     warning = (
         f"{len(shared)} subject name(s) are in both the training and the test data: {some(shared)}."
         " If they are the same people, the results are too hopeful."

@@ -57,9 +57,12 @@ def test_the_study_is_no_default_for_species_outside_its_groups_and_names_them(
     release, pad_command
 ):
     options = "evaluate", "--data", release, "--out", release / "out", "--models", "left"
-    by_default = pad_command(*options, "--test-where", "age>=28", "--where", "age<28", "--json")
+    by_default = pad_command(
+        *options, "--test-where", "age>=28", "--test-where", "species!=m41301", "--json"
+    )
     (partition,) = json.loads(by_default.stdout)["partitions"]
     assert (partition["name"], partition["sets"]["test"]["subjects"]) == ("all-materials", 4)
+    assert "4 example(s) of people who are in the test were not trained on" in by_default.stderr
     asked = pad_command(*options, "--protocol", "leave-one-group-out", "--partitions", "baseline")
     assert "24 attack(s) are in none of the study's groups" in asked.stderr
 
