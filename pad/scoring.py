@@ -9,6 +9,7 @@ from functools import partial
 from pad.data.audit import audit
 from pad.detector import Answer, Detector
 from pad.metrics.scores import Scores
+from pad.modelfile import marks
 from pad.sample import Example, NoAnswer
 from swirbox.errors import OutOfReach, some
 from swirbox.progress import Track, untracked
@@ -63,4 +64,6 @@ def score_data(
             f"The model was fitted on {len(seen)} of these examples, so error rates on them are "
             f"too hopeful: {some(seen)}."
         )
+    if count := len(marks(checked.examples) & detector.held_out):
+        warnings.append(f"{count} of these examples set its threshold, so they flatter it too.")
     return labelled(checked.examples, outcomes), reasons, warnings

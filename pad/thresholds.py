@@ -121,6 +121,11 @@ def with_threshold(
     return revised
 
 
+def left_out_as_known(count: int) -> list[str]:
+    caution = f"Left out {count} example(s) of people whom the model was fitted on."
+    return [caution] if count else []
+
+
 def _threshold_at_apcer(scores: Scores, apcer: float, cautions: list[str]) -> float:
     """Each species is held to it, and the threshold lies midway to the next higher score."""
     species, answered = np.array(scores.species), ~np.isnan(scores.values)

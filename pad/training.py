@@ -21,7 +21,7 @@ from pad.sample import CORRECTIONS, Example, NoAnswer
 from pad.scoring import Outcome, labelled, score_examples
 from pad.settings import checked_settings
 from pad.survey import Survey
-from pad.thresholds import Aim, flaw, validate, with_threshold
+from pad.thresholds import Aim, flaw, left_out_as_known, validate, with_threshold
 from swirbox.progress import Track, untracked
 from swirbox.workers import HERE, Workers
 
@@ -171,9 +171,9 @@ def fit(
     return detector
 
 
-def describe(recipe: Recipe, training: Training) -> Card:
+def detector_of(recipe: Recipe, training: Training, weights: Weights) -> Detector:
     everything = [*training.examples, *training.validation]
-    return Card(
+    card = Card(
         kind=recipe.kind,
         settings=checked_settings(recipe.kind, recipe.settings).model_dump(mode="json"),
         origins=sorted({example.origin for example in everything}),
@@ -186,11 +186,8 @@ def describe(recipe: Recipe, training: Training) -> Card:
         },
         notes=training.notes,
     )
-
-
-def detector_of(recipe: Recipe, training: Training, weights: Weights) -> Detector:
     seen = marks(training.examples) | training.seen
-    return Detector(describe(recipe, training), weights, seen, marks(training.validation) - seen)
+    return Detector(card, weights, seen, marks(training.validation) - seen)
 
 
 def finish(
@@ -222,16 +219,20 @@ def set_threshold(
     aim: Aim,
     track: Track = untracked,
     workers: Workers = HERE,
+    whole: Sequence[Example] = (),
 ) -> ModelFile:
-    """A new version of the model, with a threshold from those examples that are new to it."""
+    """A new version of the model, with a threshold from the subjects who are new to it.
+
+    `whole` is the store that the examples were chosen from, where its training data may lie.
+    """
     checked = audit(examples, track, workers)
-    fitted = {example.id for example in detector.fitted_on(checked.examples)}
-    if not (new := [e for e in checked.usable(checked.examples) if e.id not in fitted]):
-        raise ValueError("the model was fitted on all of these examples: give it new ones")
+    known = {e.person or e.subject for e in detector.fitted_on([*checked.examples, *whole])}
+    usable = checked.usable(checked.examples)
+    if not (new := [e for e in usable if (e.person or e.subject) not in known]):
+        raise ValueError("the model was fitted on all of these subjects: give it new ones")
     scores = held_out_scores(new, score_examples(detector, new, track, workers))
-    left_out = [f"Left out {len(fitted)} example(s) that the model was fitted on."] * bool(fitted)
-    origins = {example.origin for example in new}
-    return with_threshold(detector, scores, aim, marks(new), origins, left_out + checked.warnings)
+    cautions = left_out_as_known(len(usable) - len(new)) + checked.warnings
+    return with_threshold(detector, scores, aim, marks(new), {e.origin for e in new}, cautions)
 
 
 def held_out_scores(examples: Sequence[Example], outcomes: Sequence[Outcome]) -> Scores:

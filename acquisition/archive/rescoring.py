@@ -1,6 +1,7 @@
 """A model's scores for many stored captures, worked out away from the service's own process."""
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -27,7 +28,13 @@ class Rescored:
 
 
 def rescore_all(
-    store: Store, which: Filter, file: ModelFile, missing: bool, scheduler: str | None, track: Track
+    store: Store,
+    which: Filter,
+    file: ModelFile,
+    missing: bool,
+    scheduler: str | None,
+    track: Track,
+    only: Container[str] | None = None,
 ) -> Rescored:
     """With `missing`, only the captures that the model has neither tried nor been fitted on."""
     query = which.query(Capture.id, Capture.simulated, Capture.quality)
@@ -36,6 +43,7 @@ def rescore_all(
     with store.reading() as db:
         found = db.execute(query.where(~tried) if missing else query)
         rows = [row for row in found if not (missing and file.knows(row.id))]
+    rows = [row for row in rows if only is None or row.id in only]
     cases = [(store.files.path(row.id), row.simulated, row.quality) for row in rows]
     outcome = Rescored({file.version: Counter()})
     with Workers.open(scheduler, background=True) as workers:

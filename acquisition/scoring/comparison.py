@@ -1,29 +1,31 @@
 """What the stored scores say of a candidate: beside the deciding model, or for a new threshold."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
-from sqlalchemy import func, insert, select
-from sqlalchemy.orm import aliased
+from sqlalchemy import Subquery, and_, case, func, insert, select
+from sqlalchemy.orm import Session, aliased
 
 from acquisition.collection.captures import Filter
 from acquisition.outcomes import Decision
 from acquisition.scoring.decision import decision_of
 from acquisition.scoring.models import Models
 from acquisition.storage.store import Store
-from acquisition.storage.tables import Capture, InstalledModel, Pai, Score
+from acquisition.storage.tables import Capture, InstalledModel, Pai, Score, Subject
 from pad.metrics.rates import caveats, measure
 from pad.metrics.scores import Scores
 from pad.modelfile import ModelFile, mark
-from pad.thresholds import Aim, with_threshold
+from pad.thresholds import Aim, left_out_as_known, with_threshold
 from swirbox.errors import Refusal
 
 MAX_DISAGREEMENTS = 200
 BATCH = 500  # scores in one transaction, so that no capture waits for it
+PERSON = func.coalesce(Pai.donor_id, Capture.subject_id)  # an attack shows its donor's print
 
 
 @dataclass(frozen=True)
@@ -62,19 +64,30 @@ class Disagreement:
 
 
 @dataclass(frozen=True)
-class Omitted:
-    fitted_on: int
-    failed_quality: int
-    unscored: int  # stored, and waiting to be rescored
-    not_kept: int  # without a score, and without the frames to give one
+class LeftOut:
+    fitted_on: int = 0
+    consent_expired: int = 0
+    failed_quality: int = 0
+    unscored: int = 0  # stored, and waiting to be rescored
+    not_kept: int = 0  # without a score, and without the frames to give one
+
+
+@dataclass(frozen=True)
+class NotRated:
+    """Compared, but in no error rate."""
+
+    unlabelled: int
+    same_people: int  # a model was fitted on other captures of theirs
+    set_threshold: int
 
 
 @dataclass(frozen=True)
 class Comparison:
     models: list[ModelResult]  # the candidate, and then the deciding model if there is another
     captures: int
-    labelled: int  # the rates rest on these
-    left_out: Omitted
+    left_out: LeftOut
+    rated: int  # of the captures: the error rates rest on these
+    not_rated: NotRated
     disagreement_count: int
     disagreements: list[Disagreement]  # the newest
     warnings: list[str]
@@ -86,90 +99,129 @@ def rivals(models: Models, version: str) -> list[ModelFile]:
     return [models.file(one) for one in dict.fromkeys([version, *deciding])]
 
 
-def compare(store: Store, files: Sequence[ModelFile], which: Filter) -> Comparison:
-    """On the same captures, by today's labels."""
-    rows, left_out, warnings = _scored(store, files, which)
-    disagreements = []
-    for row in rows:
-        scores = [_score(row, index) for index in range(len(files))]
-        decisions = [decision_of(s, f.card.threshold) for s, f in zip(scores, files, strict=True)]
-        if len(set(decisions)) > 1:
-            found = row.id, row.created_at, row.label, row.species, decisions, scores
-            disagreements.append(Disagreement(*found))
-    labelled = [row for row in rows if row.label]
-    for file in files:
-        if count := sum(mark(row.id) in file.held_out for row in labelled):
-            warnings.append(
-                f"{count} of the captures set the threshold of {file.card.kind} {file.version}, "
-                "so its rates are a little hopeful."
+def compare(
+    store: Store, files: Sequence[ModelFile], which: Filter, only: Container[str] | None = None
+) -> Comparison:
+    """On the same captures, by today's labels. With `only`, on those labelled captures alone."""
+    chosen = _chosen(files, which if only is None else which.model_copy(update={"label": "any"}))
+    with store.reading() as db:
+        rows, left_out = _labelled(db, files, chosen, only)
+        new = _of_new_people(db, files, chosen, rows)
+        differing = [row for row in rows if row.differ]
+        count, others = len(differing), 0
+        # A kiosk leaves millions without a label, so the database counts those.
+        unlabelled, kinds = chosen.c.label.is_(None), (chosen.c.lack, chosen.c.differ)
+        for lack, differ, n in db.execute(
+            select(*kinds, func.count()).where(unlabelled).group_by(*kinds)
+        ):
+            if lack:
+                left_out[lack] += n
+            else:
+                others += n
+                count += n * differ
+        if count > len(differing):
+            newest = select(chosen).where(unlabelled, chosen.c.lack.is_(None), chosen.c.differ)
+            differing += db.execute(
+                newest.order_by(chosen.c.number.desc()).limit(MAX_DISAGREEMENTS)
             )
+    rated = [row for row in new if not any(mark(row.id) in file.held_out for file in files)]
+    differing.sort(key=lambda row: -row.number)
     origins = [origin for file in files for origin in file.card.origins]
     return Comparison(
-        models=[_result(file, _scores(labelled, index)) for index, file in enumerate(files)],
-        captures=len(rows),
-        labelled=len(labelled),
-        left_out=left_out,
-        disagreement_count=len(disagreements),
-        disagreements=disagreements[:MAX_DISAGREEMENTS],
-        warnings=[*caveats([*origins, *map(_origin, rows)]), *warnings],
+        models=[_result(file, _scores(rated, index)) for index, file in enumerate(files)],
+        captures=len(rows) + others,
+        left_out=LeftOut(**left_out),
+        rated=len(rated),
+        not_rated=NotRated(others, len(rows) - len(new), len(new) - len(rated)),
+        disagreement_count=count,
+        disagreements=[_disagreement(row, files) for row in differing[:MAX_DISAGREEMENTS]],
+        warnings=caveats([*origins, *map(_origin, rated)]),
     )
 
 
 def set_threshold(
-    store: Store, models: Models, file: ModelFile, aim: Aim, which: Filter
+    store: Store,
+    models: Models,
+    file: ModelFile,
+    aim: Aim,
+    which: Filter,
+    only: Container[str] | None = None,
 ) -> InstalledModel:
-    """Install the model anew, idle, with a threshold from captures that it was not fitted on."""
-    rows, left_out, warnings = _scored(store, [file], which)
-    if not (rows := [row for row in rows if row.label]):
-        hint = "Rescore the stored captures" if left_out.unscored else "Collect some"
-        message = f"model {file.version} has no scores of labelled captures that are new to it"
+    """Install the model anew, idle, with a threshold from people whom it was not fitted on."""
+    chosen = _chosen([file], which)
+    with store.reading() as db:
+        rows, left_out = _labelled(db, [file], chosen, only)
+        new = _of_new_people(db, [file], chosen, rows)
+    if not new:
+        hint = "Rescore the stored captures" if left_out["unscored"] else "Collect some"
+        message = f"model {file.version} has no scores of labelled captures of new people"
         raise Refusal("too_few", f"{message}. {hint} first")
-    examples = frozenset(mark(row.id) for row in rows)
-    revised = with_threshold(file, _scores(rows, 0), aim, examples, {*map(_origin, rows)}, warnings)
+    cautions = left_out_as_known(left_out["fitted_on"] + len(rows) - len(new))
+    if unscored := left_out["unscored"]:
+        cautions.append(f"Left out {unscored} capture(s) that it had not scored.")
+    examples = frozenset(mark(row.id) for row in new)
+    revised = with_threshold(file, _scores(new, 0), aim, examples, {*map(_origin, new)}, cautions)
     installed = models.install(revised.to_bytes())
     _copy_scores(store, file.version, revised)
     return installed
 
 
-def _scored(
-    store: Store, files: Sequence[ModelFile], which: Filter
-) -> tuple[list[Any], Omitted, list[str]]:
-    """The captures that all have tried and none was fitted on, newest first."""
-    person = func.coalesce(Pai.donor_id, Capture.subject_id)  # an attack shows its donor's print
-    columns = Capture.id, Capture.created_at, Capture.label, Capture.species, Capture.quality
-    columns += Capture.origin, Capture.simulated, Capture.sha256, person.label("person")  # type: ignore[assignment]
-    query = which.query(*columns).outerjoin(Pai, Pai.id == Capture.pai_id)
-    for index, file in enumerate(files):
-        score = aliased(Score)
-        query = query.outerjoin(
-            score, (score.capture_id == Capture.id) & (score.version == file.version)
-        ).add_columns(score.version.label(f"tried{index}"), score.score.label(f"score{index}"))
-    rows, fitted, failed, unscored, not_kept = [], 0, 0, 0, 0
-    with store.reading() as db:
-        for row in db.execute(query.where(~Capture.excluded).order_by(Capture.number.desc())):
-            if any(file.knows(row.id) for file in files):
-                fitted += 1
-            elif row.quality:
-                failed += 1
-            elif all(getattr(row, f"tried{index}") for index in range(len(files))):
-                rows.append(row)
-            elif row.sha256:
-                unscored += 1
-            else:
-                not_kept += 1
-        everyone = select(Capture.id, person).outerjoin(Pai, Pai.id == Capture.pai_id)
-        known = {
-            who
-            for capture_id, who in db.execute(everyone.where(person.is_not(None)))
-            if any(file.knows(capture_id) for file in files)
-        }
-    warnings = []
-    if count := sum(row.person in known for row in rows):
-        warnings.append(
-            f"{count} of the captures are of people whose other captures a model was fitted on, "
-            "so its rates are too hopeful. Collect from new people."
-        )
-    return rows, Omitted(fitted, failed, unscored, not_kept), warnings
+def _chosen(files: Sequence[ModelFile], which: Filter) -> Subquery:
+    """Each capture with its scores, whether the models `differ`, and the `lack` that bars it."""
+    scores = [aliased(Score) for _ in files]
+    accepted = [s.score >= file.card.threshold for s, file in zip(scores, files, strict=True)]
+    expired = select(Subject.id).where(Subject.consent_expires_on < date.today())
+    lack = case(
+        (Capture.subject_id.in_(expired) | Pai.donor_id.in_(expired), "consent_expired"),
+        (Capture.quality != [], "failed_quality"),
+        (and_(*(score.version.is_not(None) for score in scores)), None),
+        (Capture.sha256.is_not(None), "unscored"),
+        else_="not_kept",
+    )
+    query = which.query(
+        *(Capture.number, Capture.id, Capture.created_at, Capture.label, Capture.species),
+        *(Capture.origin, Capture.simulated, PERSON.label("person"), lack.label("lack")),
+        accepted[0].is_distinct_from(accepted[-1]).label("differ"),
+        *(score.score.label(f"score{index}") for index, score in enumerate(scores)),
+    ).outerjoin(Pai, Pai.id == Capture.pai_id)
+    for score, file in zip(scores, files, strict=True):
+        own = (score.capture_id == Capture.id) & (score.version == file.version)
+        query = query.outerjoin(score, own)
+    # A replay is a capture over again, perhaps one that a model was fitted on.
+    return query.where(~Capture.excluded, Capture.origin != "replay").subquery()
+
+
+def _labelled(
+    db: Session, files: Sequence[ModelFile], chosen: Subquery, only: Container[str] | None
+) -> tuple[list[Any], Counter[str]]:
+    """The labelled captures that all have tried and none was fitted on, and a count of the rest."""
+    rows, left_out = [], Counter[str]()
+    for row in db.execute(select(chosen).where(chosen.c.label.is_not(None))):
+        if only is not None and row.id not in only:
+            continue
+        if why := "fitted_on" if any(file.knows(row.id) for file in files) else row.lack:
+            left_out[why] += 1
+        else:
+            rows.append(row)
+    return rows, left_out
+
+
+def _of_new_people(
+    db: Session, files: Sequence[ModelFile], chosen: Subquery, rows: Sequence[Any]
+) -> list[Any]:
+    """A model does better on the people whom it was fitted on, whichever of their captures."""
+    people = select(chosen.c.person).where(chosen.c.label.is_not(None))
+    instruments = select(Pai.id).where(Pai.donor_id.in_(people)).correlate(None)
+    theirs = select(Capture.id, PERSON).outerjoin(Pai, Pai.id == Capture.pai_id)
+    theirs = theirs.where(Capture.subject_id.in_(people) | Capture.pai_id.in_(instruments))
+    known = {who for id_, who in db.execute(theirs) if any(file.knows(id_) for file in files)}
+    return [row for row in rows if row.person not in known]
+
+
+def _disagreement(row: Any, files: Sequence[ModelFile]) -> Disagreement:
+    scores = [_score(row, index) for index in range(len(files))]
+    decisions = [decision_of(s, file.card.threshold) for s, file in zip(scores, files, strict=True)]
+    return Disagreement(row.id, row.created_at, row.label, row.species, decisions, scores)
 
 
 def _score(row: Any, index: int) -> float | None:
@@ -182,7 +234,7 @@ def _origin(row: Any) -> str:
 
 def _scores(rows: Sequence[Any], index: int) -> Scores:
     return Scores(
-        [row.person or row.id for row in rows],
+        [row.person for row in rows],
         [row.id for row in rows],
         [row.species or "" for row in rows],
         np.array([_score(row, index) for row in rows], np.float64),  # None becomes nan

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from api.commands.common import Json, print_json, track
+from api.commands.common import Config, Json, data_dir_of, print_json, track
 
 if TYPE_CHECKING:
     from pad.sample import Example
@@ -17,7 +17,11 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Train, score and evaluate PAD models.", no_args_is_help=True)
 
 Data = Annotated[
-    Path, typer.Option(help="A data directory, an export, NumPy arrays or a folder of images.")
+    Path | None,
+    typer.Option(
+        help="A data directory, an export, NumPy arrays or a folder of images, in place of the "
+        "configuration's data directory."
+    ),
 ]
 Settings = Annotated[
     list[str] | None,
@@ -89,8 +93,9 @@ def list_kinds(as_json: Json = False) -> None:
 @app.command()
 def train(
     kind: str,
-    data: Data,
     out: Out,
+    data: Data = None,
+    config: Config = None,
     where: Where = None,
     settings: Settings = None,
     seed: Seed = 0,
@@ -109,7 +114,7 @@ def train(
     from pad.kinds.fusion import settings_with_members
     from swirbox.workers import Workers
 
-    chosen = settings_with_members(settings or [], [kind])[kind]
+    data, chosen = _data(data, config), settings_with_members(settings or [], [kind])[kind]
     examples, notes = _half(data, subject, where, "train")
     workdir = out.with_name(f".{out.name}.work")
     workdir.mkdir(parents=True, exist_ok=True)  # so an unwritable place fails before the training
@@ -138,8 +143,9 @@ def train(
 @app.command()
 def score(
     model: Path,
-    data: Data,
     out: Annotated[Path, typer.Option(dir_okay=False, help="The score file to write.")],
+    data: Data = None,
+    config: Config = None,
     where: Where = None,
     subject: Subject = None,
     scheduler: Scheduler = None,
@@ -154,7 +160,7 @@ def score(
     from swirbox.workers import Workers
 
     detector = Detector.load(model)
-    examples, notes = _half(data, subject, where, "test")
+    examples, notes = _half(_data(data, config), subject, where, "test")
     out.parent.mkdir(parents=True, exist_ok=True)
     with Workers.open(scheduler, count) as workers:
         scores, no_response, warnings = score_data(detector, examples, track, workers)
@@ -173,8 +179,9 @@ def score(
 @app.command()
 def threshold(
     model: Path,
-    data: Data,
     out: Out,
+    data: Data = None,
+    config: Config = None,
     bpcer: NewBpcer = None,
     apcer: Apcer = None,
     where: Where = None,
@@ -183,16 +190,18 @@ def threshold(
     count: Count = None,
     as_json: Json = False,
 ) -> None:
-    """Write a model with a new threshold, from the examples that it was not fitted on."""
+    """Write a model with a new threshold, from the subjects whom it was not fitted on."""
+    from acquisition import dataset
     from pad.detector import Detector
     from pad.thresholds import Aim
     from pad.training import set_threshold
     from swirbox.workers import Workers
 
     aim, detector = Aim(bpcer, apcer), Detector.load(model)
-    examples, _ = _half(data, subject, where, "train")
+    examples, _ = _half(data := _data(data, config), subject, where, "train")
+    whole = dataset.examples(data, say=len) if where and examples[0].vetted else []
     with Workers.open(scheduler, count) as workers:
-        revised = set_threshold(detector, examples, aim, track, workers)
+        revised = set_threshold(detector, examples, aim, track, workers, whole)
     revised.save(out)
     card = revised.card
     if as_json:
@@ -217,7 +226,8 @@ def metrics(
 
 @app.command()
 def evaluate(
-    data: Data,
+    data: Data = None,
+    config: Config = None,
     out: Annotated[
         Path, typer.Option(file_okay=False, help="The folder for the report, scores and models.")
     ] = Path("evaluation"),
@@ -272,7 +282,7 @@ def evaluate(
     from pad.training import Recipe
     from swirbox.workers import Workers
 
-    examples, notes = _open(data, subject, where)
+    examples, notes = _open(data := _data(data, config), subject, where)
     test, test_where = test or (data if test_where else None), test_where or where
     tested, test_notes = _open(test, subject, test_where) if test else (None, [])
     protocol = protocol or default_protocol(examples, bool(test), bool(unknown), partition_files)
@@ -303,6 +313,12 @@ def _listed(values: list[str] | None) -> list[str]:
     """An option may be repeated, or hold several values with commas."""
     names = (name.strip().lower() for value in values or [] for name in value.split(","))
     return list(dict.fromkeys(filter(None, names)))
+
+
+def _data(data: Path | None, config: Path | None) -> Path:
+    if not (data or config):
+        raise typer.BadParameter("give --data PATH, or --config FILE for a station's store")
+    return data or data_dir_of(config, None)
 
 
 def _open(

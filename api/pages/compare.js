@@ -8,11 +8,15 @@ import { scoreMissing, sinceField, startOf } from "./rescoring.js";
 import { station } from "./station.js";
 import { badge, counted, decisionBadge, labelName, scoreText, spoken, when } from "./words.js";
 
-const LEFT_OUT = {
+const REASONS = {
   fitted_on: "that a model was fitted on",
+  consent_expired: "whose consent has expired",
   failed_quality: "that failed a quality check",
   unscored: "not yet scored",
   not_kept: "with no score, whose frames were not kept",
+  unlabelled: "with no label",
+  same_people: "of people whom a model was fitted on",
+  set_threshold: "that set a threshold",
 };
 
 export const percent = (rate) => (typeof rate === "number" ? `${(100 * rate).toFixed(1)}%` : "n/a");
@@ -46,16 +50,10 @@ export function compare({ id, card }, signal) {
 }
 
 function draw(found, score) {
-  const { models, left_out, warnings } = found;
+  const { models, left_out, not_rated, warnings } = found;
   const names = models.map(({ kind, id }, at) => `${at ? "Deciding" : "Candidate"}: ${kind} ${id}`);
-  const left = Object.entries(LEFT_OUT).filter(([name]) => left_out[name]);
   return [
-    h(
-      "p",
-      `${counted(found.captures, "capture")}, ${found.labelled} of them labelled. `,
-      left.length > 0 &&
-        `Left out: ${left.map(([name, text]) => `${left_out[name]} ${text}`).join("; ")}.`,
-    ),
+    h("p", `${counted(found.captures, "capture")} compared. `, reasons("Left out", left_out)),
     left_out.unscored > 0 &&
       station.admin &&
       h(
@@ -68,9 +66,16 @@ function draw(found, score) {
       ),
     warnings.map((warning) => badge("warn", warning)),
     h("h3", "Error rates, with 95% intervals"),
-    found.labelled ? rates(models, names) : h("p.empty", "Error rates need labelled captures."),
+    h("p", `They rest on ${counted(found.rated, "capture")}. `, reasons("Not rated", not_rated)),
+    found.rated ? rates(models, names) : h("p.empty", "Collect labelled captures of new people."),
     models.length > 1 && disagreements(found, names),
   ];
+}
+
+function reasons(title, counts) {
+  const given = Object.entries(counts).filter(([, count]) => count);
+  const listed = given.map(([name, count]) => `${count} ${REASONS[name]}`).join("; ");
+  return listed && `${title}: ${listed}.`;
 }
 
 function rates(models, names) {

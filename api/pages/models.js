@@ -112,7 +112,7 @@ function setThreshold({ id, card }, signal) {
   const content = [
     field("Aim", select("aim", AIMS)),
     h(".fields", field("Per cent", rate), sinceField()),
-    h("p.hint", "It comes from the labelled captures that the model was not fitted on."),
+    h("p.hint", "It comes from the labelled captures of people who are new to the model."),
     h("p.hint", "The model stays as it is, and a copy with the new threshold is installed, idle."),
     progress,
   ];

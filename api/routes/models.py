@@ -101,13 +101,14 @@ def compare_model(
     """This model beside the deciding one, on the captures that neither was fitted on.
 
     It rests on stored scores, from running in shadow or from rescoring, and on today's labels.
+    The rates also leave out what set a threshold, and people whom either was fitted on.
     """
     return compare(service.store, rivals(service.models, version), which)
 
 
 @router.post("/{version}/threshold", status_code=201, dependencies=[ADMIN])
 def set_model_threshold(service: TheService, version: str, body: NewThreshold) -> ModelView:
-    """Install a copy, idle, whose threshold comes from its scores of new labelled captures.
+    """Install a copy, idle, whose threshold comes from its scores of people who are new to it.
 
     With neither `bpcer` nor `apcer`, the threshold lies where the two are equal.
     """

@@ -9,9 +9,10 @@ from acquisition.dataset import examples, open_examples
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Subject
 from pad.data.splits import crossings
+from pad.modelfile import Card, ModelFile
 from pad.training import train
 from tests.acquisition import tiny
-from tests.pad.conftest import toy_kinds, toy_site  # noqa: F401
+from tests.pad.conftest import pad_command, toy_kinds, toy_site  # noqa: F401
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +81,8 @@ def test_where_chooses_examples(lab, where, chosen):
         (["subject!=B2"], "no example has the subject 'b2'. Did you mean b02"),
         (["sight=Bern"], "no example has a sight; they have age, .*site"),
         (["site"], "write --where as"),
+        (["date<2999-3-1"], "write the date in full"),
+        (["age<6o"], "age is a number"),
         (["site=Bern", "age<10"], "no example has site=Bern and age<10"),
     ],
 )
@@ -111,6 +114,14 @@ def test_a_damaged_capture_is_named_in_training(tmp_path, toy_kinds, damage):  #
     one.write_bytes(one.read_bytes()[:3000] if damage == "cut" else other.read_bytes())
     with pytest.raises(OSError, match=one.stem):
         train("usual", examples(tmp_path))
+
+
+def test_a_command_takes_a_stations_config(lab, tmp_path, toy_kinds, pad_command):  # noqa: F811
+    (config := tmp_path / "station.toml").write_text(f'data_dir = "{lab.root}"')
+    card = Card(kind="bright", settings={}, origins=[], threshold=0)
+    ModelFile(card, {"offset": np.array(0.0)}).save(model := tmp_path / "bright.model")
+    done = pad_command("score", model, "--config", config, "--out", tmp_path / "scores.csv")
+    assert "Wrote 3 rows, 0 of them non-responses" in done.stdout
 
 
 def test_arrays_are_found_by_their_channel_map_or_its_folder(tmp_path):

@@ -102,7 +102,8 @@ def test_the_console_compares_sets_a_threshold_and_deletes(lab, need):
         row.get_by_role("button", name="Compare").click()
         shown = page.get_by_role("dialog")
         shown.get_by_role("button", name="more capture").click()
-        expect(shown).to_contain_text("4 of them labelled. Left out: 1 that a model was fitted on")
+        expect(shown).to_contain_text("rest on 4 captures")
+        expect(shown).to_contain_text("Left out: 1 that a model was fitted on")
         expect(shown.get_by_role("row", name="BPCER")).to_contain_text(
             "100.0% 34.2% to 100.0%2 of 2"
         )
@@ -114,7 +115,7 @@ def test_the_console_compares_sets_a_threshold_and_deletes(lab, need):
         correction = {"excluded": True, "reason": "wrong person"}
         lab.operator.patch(f"/captures/{lab.ids[1]}", json=correction).raise_for_status()
         page.go_back()
-        expect(page.get_by_role("dialog")).to_contain_text("3 of them labelled")
+        expect(page.get_by_role("dialog")).to_contain_text("rest on 3 captures")
         lab.operator.patch(f"/captures/{lab.ids[1]}", json=correction | {"excluded": False})
         page.keyboard.press("Escape")
 
@@ -140,15 +141,14 @@ def test_the_commands_take_a_model_from_its_file_to_deciding(lab, tmp_path, toy_
         return CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
 
     toy(threshold=2e6).save(file := tmp_path / "dry.model")
-    new = json.loads(
-        command("threshold", command("install", file).strip(), "--apcer", 0.01, "--json")
-    )
-    report = command("compare", new["id"])
+    old, aim = command("install", file).strip(), ["--apcer", 0.01, "--json"]
+    new = json.loads(command("threshold", old, "--where", "subject!=P2,P4", *aim))
+    report = command("compare", new["id"], "--where", "subject!=P0")
     assert f"browse?id={lab.ids[4]}  {WAX}: attack against bona_fide" in report
     assert "They disagree on 2 capture(s)" in report
+    assert "rest on 2. Not rated: 2 that set a threshold" in report
     found = compared(lab, new["id"])
     assert [model["apcer"][WAX]["three_tries"] for model in found["models"]] == [0, 1]
-    assert "5 of the captures set the threshold" in found["warnings"][-1]
 
     command("assign", new["id"], "deciding")
     lab.present(WAX, seed=3)

@@ -77,7 +77,7 @@ def test_a_new_threshold_comes_from_new_examples_and_needs_no_training():
     detector, later = train("left", old), toys.examples(500, gaps=(2, 2), seed=2)
     for aim, key in (Aim(bpcer=0.02), "bpcer"), (Aim(apcer=0.05), "apcer"):
         revised = set_threshold(detector, old + toys.examples(500, gaps=(2, 2), seed=1), aim)
-        assert "Left out 144 example(s)" in revised.card.validation["cautions"][-1]
+        assert "Left out 288 example(s) of people" in revised.card.validation["cautions"][-1]
         loaded = Detector.from_bytes(revised.to_bytes())
         assert (loaded.card.data["threshold_of"], loaded.seen) == (detector.version, detector.seen)
         rates = measure(labelled(later, score_examples(loaded, later)), loaded.card.threshold)
@@ -88,6 +88,9 @@ def test_a_new_threshold_comes_from_new_examples_and_needs_no_training():
     assert few["apcer"] == 0 and "too few scores to show an APCER of 1.00%" in few["cautions"][-1]
     with pytest.raises(ValueError, match="fitted on all of these"):
         set_threshold(detector, toys.FITS[0][1].examples, Aim())
+    with pytest.raises(ValueError, match="fitted on all of these"):
+        fitted = toys.FITS[0][1].examples
+        set_threshold(detector, [replace(e, id="later") for e in fitted], Aim(), whole=old)
     useless = train("left", toys.examples(gaps=(-2, 0)), keep_useless=True)
     with pytest.raises(ValueError, match="no new threshold, as it is no better than chance"):
         set_threshold(useless, toys.examples(attacks=(), seed=1), Aim(bpcer=0.01))
