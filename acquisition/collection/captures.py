@@ -1,14 +1,10 @@
-"""Finding and counting stored captures."""
+"""Stored captures: one by its id, or those that match a filter."""
 
-import heapq
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
-from sqlalchemy import ColumnElement, Integer, Select, String, cast, func, select, type_coerce
+from sqlalchemy import ColumnElement, Select, String, func, select, type_coerce
 from sqlalchemy.orm import Session
 
 from acquisition.capturefile import CaptureFile
@@ -31,7 +27,6 @@ def _in_utc(time: datetime) -> datetime:
 Time = Annotated[datetime, AfterValidator(_in_utc)]
 Quality = Literal["good", "bad", *ADVICE]  # type: ignore[valid-type]
 
-RECENT = 2000  # captures that are searched one by one, before the index of facets is asked
 _RECORDS = "id", "subject_id", "session_id", "pai_id"
 _TIMES = "since", "until"
 
@@ -72,6 +67,19 @@ class Filter(Strict):
         tests = [_test(table, name, value) for name, value in given if value is not None]
         return tests if self.origin else [*tests, table.origin != "replay"]
 
+    def times(self) -> list[ColumnElement[bool]]:
+        return [_test(Capture, name, time) for name in _TIMES if (time := getattr(self, name))]
+
+    def span(self, db: Session) -> tuple[int, int]:
+        """The numbers between which the captures of its days lie."""
+        days = select(func.min(CaptureDay.lowest), func.max(CaptureDay.highest))
+        if self.since:
+            days = days.where(CaptureDay.day >= self.since.astimezone(UTC).date())
+        if self.until:
+            days = days.where(CaptureDay.day <= self.until.astimezone(UTC).date())
+        lowest, highest = db.execute(days).one()
+        return lowest or 0, highest or 0
+
     @property
     def names_a_record(self) -> bool:
         """Then few captures match, and an index leads to them."""
@@ -109,17 +117,6 @@ def _test(table: Any, name: str, value: Any) -> ColumnElement[bool]:
     return getattr(table, name) == value
 
 
-@dataclass
-class Counts:
-    total: int = 0
-    simulated: int = 0
-    by_label: Counter[str] = field(default_factory=Counter)
-    by_species: Counter[str] = field(default_factory=Counter)
-    by_group: Counter[str] = field(default_factory=Counter)
-    by_finger: Counter[str] = field(default_factory=Counter)
-    by_site: Counter[str] = field(default_factory=Counter)
-
-
 def row(db: Session, capture_id: str) -> Capture:
     if capture := db.scalar(select(Capture).filter_by(id=capture_id)):
         return capture
@@ -140,112 +137,3 @@ def recording(store: Store, capture_id: str) -> CaptureFile:
         return CaptureFile(store.files.path(capture.id), capture.crc32)
     except FileNotFoundError:
         raise NotFound("file for capture", f"{capture_id}: run `swirbox verify`") from None
-
-
-def page(
-    store: Store, which: Filter, after: int | None, limit: int
-) -> tuple[Sequence[Capture], int | None]:
-    """Newest first, and the `after` of the next page if there is one."""
-    with store.reading() as db:
-        numbers = _newest(db, which, after, limit + 1)
-        found = select(Capture).where(Capture.number.in_(numbers))
-        rows = db.scalars(found.order_by(Capture.number.desc())).all()
-    return rows[:limit], rows[limit - 1].number if len(rows) > limit else None
-
-
-def _newest(db: Session, which: Filter, after: int | None, wanted: int) -> list[int]:
-    lowest, highest = _span(db, which)
-    if after is not None:
-        highest = min(highest, after - 1)
-    matches = which.query(Capture.number)
-    if which.names_a_record:  # unordered, or SQLite might prefer the order's index to the record's
-        return heapq.nlargest(wanted, (n for n in db.scalars(matches) if n <= highest))
-    recent = max(lowest, highest - RECENT)
-    matches = matches.where(Capture.number.between(recent, highest))
-    numbers = list(db.scalars(matches.order_by(Capture.number.desc()).limit(wanted)))
-    if len(numbers) < wanted and recent > lowest:
-        numbers += _rare(db, which, lowest, recent - 1, wanted - len(numbers))
-    return numbers
-
-
-def _span(db: Session, which: Filter) -> tuple[int, int]:
-    """The numbers between which the captures of the filter's days lie."""
-    days = select(func.min(CaptureDay.lowest), func.max(CaptureDay.highest))
-    if which.since:
-        days = days.where(CaptureDay.day >= which.since.astimezone(UTC).date())
-    if which.until:
-        days = days.where(CaptureDay.day <= which.until.astimezone(UTC).date())
-    lowest, highest = db.execute(days).one()
-    return lowest or 0, highest or 0
-
-
-def _times(which: Filter) -> list[ColumnElement[bool]]:
-    return [_test(Capture, name, time) for name in _TIMES if (time := getattr(which, name))]
-
-
-def _rare(db: Session, which: Filter, lowest: int, highest: int, wanted: int) -> Sequence[int]:
-    """The newest matches, with one look into the index for each mix of facets that matches."""
-
-    def nth_newest(facets: Any, skipped: int) -> ColumnElement[int]:
-        alike = select(Capture.number).where(Capture.facets == facets, *_times(which))
-        newest = alike.where(Capture.number.between(lowest, highest)).order_by(
-            Capture.number.desc()
-        )
-        nth = newest.offset(skipped).limit(1).correlate_except(Capture).scalar_subquery()
-        return func.coalesce(nth, lowest - 1)
-
-    mixes = select(FacetCount.facets).where(*which.tests(FacetCount))
-    latest = mixes.order_by(nth_newest(FacetCount.facets, 0).desc()).limit(wanted).subquery()
-    # The limit keeps either database from working the floor out anew for each capture.
-    floor = nth_newest(latest.c.facets, wanted - 1).label("floor")
-    floors = select(latest.c.facets, floor).limit(wanted).subquery()
-    above = Capture.facets == floors.c.facets, Capture.number.between(floors.c.floor, highest)
-    found = db.scalars(select(Capture.number).where(*above, *_times(which)))
-    return heapq.nlargest(wanted, found)
-
-
-def count(store: Store, which: Filter) -> Counts:
-    """Excluded captures are no samples, so they count only when asked for."""
-    which = which.model_copy(update={"excluded": bool(which.excluded)})
-    table: Any = Capture if which.names_a_record else FacetCount
-    kinds = table.simulated, table.label, table.species, table.finger, table.site
-    counts = Counts()
-    with store.reading() as db:
-        query = select(*kinds, _number(db, which)).where(*which.tests(table)).group_by(*kinds)
-        cells: Iterable[Any] = db.execute(query)
-        for simulated, label, species, finger, site, number in cells:
-            if not number:
-                continue
-            counts.total += number
-            counts.simulated += number * simulated
-            counts.by_label[label or "none"] += number
-            if species:
-                counts.by_species[species] += number
-                counts.by_group[species.partition("/")[0]] += number
-            if finger is not None:
-                counts.by_finger[str(finger)] += number
-            if site:
-                counts.by_site[site] += number
-    return counts
-
-
-def _number(db: Session, which: Filter) -> ColumnElement[int]:
-    if which.names_a_record:
-        return func.count()
-    since, until = which.since, which.until
-    number: Any = FacetCount.captures
-    if since or until:
-        (first, last), (lowest, highest) = _span(db, Filter()), _span(db, which)
-        if 2 * (highest - lowest) <= last - first or (since and until and since > until):
-            number = _within(db, which)
-        else:  # those outside are fewer
-            number -= _within(db, Filter(until=since)) if since else 0
-            number -= _within(db, Filter(since=until)) if until else 0
-    return cast(func.sum(number), Integer)
-
-
-def _within(db: Session, which: Filter) -> ColumnElement[int]:
-    """How many captures of a mix of facets lie in the filter's times."""
-    alike = Capture.facets == FacetCount.facets, Capture.number.between(*_span(db, which))
-    counted = select(func.count()).where(*alike, *_times(which))
-    return counted.correlate(FacetCount).scalar_subquery()

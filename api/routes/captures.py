@@ -8,9 +8,10 @@ from fastapi.responses import FileResponse
 from pydantic import Field
 
 from acquisition.archive import erasure
-from acquisition.collection import captures, corrections
-from acquisition.collection.captures import Counts, Filter
+from acquisition.collection import captures, corrections, counts, paging
+from acquisition.collection.captures import Filter
 from acquisition.collection.corrections import Correction
+from acquisition.collection.counts import Counts
 from acquisition.collection.fields import Text
 from acquisition.recording import pictures
 from api.access import OPERATOR, Admin, Anyone, Operator, TheService
@@ -32,14 +33,14 @@ class Paging(Filter):
 @router.get("", dependencies=[OPERATOR])
 def list_captures(service: TheService, which: Annotated[Paging, Query()]) -> Page[CaptureView]:
     """Newest first."""
-    rows, last = captures.page(service.store, which, which.after, which.limit)
+    rows, last = paging.page(service.store, which, which.after, which.limit)
     return Page(items=capture_views(service.store, rows), next=str(last) if last else None)
 
 
 @router.get("/counts", dependencies=[OPERATOR])
 def count_captures(service: TheService, which: Annotated[Filter, Query()]) -> Counts:
     """Excluded captures count only with `excluded=true`."""
-    return captures.count(service.store, which)
+    return counts.count(service.store, which)
 
 
 @router.patch("/{capture_id}")

@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 
 from acquisition.collection import lists
 from acquisition.collection.dates import DateOrder
-from acquisition.collection.lists import BadRows, Imported, RowError
+from acquisition.collection.rows import BadRows, Imported, RowError
 from api.access import OPERATOR, TheService
 from api.limits import upload
 from api.openapi import takes

@@ -9,7 +9,7 @@ from unittest.mock import patch
 import pytest
 from sqlalchemy import delete, insert, update
 
-from acquisition.collection import captures
+from acquisition.collection import counts, paging
 from acquisition.collection.captures import Filter
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture
@@ -32,7 +32,7 @@ def store(tmp_path):
         yield store
 
 
-@patch.object(captures, "RECENT", 10)
+@patch.object(paging, "RECENT", 10)
 def test_pages_and_counts_agree_with_a_plain_query(store):
     chance = random.Random(0)
     rows = [
@@ -51,7 +51,7 @@ def test_pages_and_counts_agree_with_a_plain_query(store):
     choices = VALUES | {"since": times, "until": times, "contradicts": [True, False]}
     for since, until in product(times, repeat=2):
         inside = [r for r in everything if since <= r.created_at < until and not r.excluded]
-        assert captures.count(store, Filter(since=since, until=until)).total == len(inside)
+        assert counts.count(store, Filter(since=since, until=until)).total == len(inside)
     for _ in range(40):
         names = chance.sample(sorted(choices), chance.randrange(4))
         which = Filter(**{name: chance.choice(choices[name]) for name in names})
@@ -59,9 +59,9 @@ def test_pages_and_counts_agree_with_a_plain_query(store):
             expected = db.scalars(which.query().order_by(Capture.number.desc())).all()
         found, after, limit = [], 2**30, chance.choice([7, 60])
         while after:
-            page, after = captures.page(store, which, after, limit)
+            page, after = paging.page(store, which, after, limit)
             found += page
         assert [row.id for row in found] == [row.id for row in expected], which
         assert which.contradicts is None or all(r.contradicts == which.contradicts for r in found)
         counted = (row for row in expected if row.excluded == bool(which.excluded))
-        assert captures.count(store, which).by_label == Counter(r.label or "none" for r in counted)
+        assert counts.count(store, which).by_label == Counter(r.label or "none" for r in counted)

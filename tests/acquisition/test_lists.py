@@ -15,6 +15,7 @@ from acquisition.collection import lists, subjects
 from acquisition.collection.attributes import identifying
 from acquisition.collection.dates import DateColumn
 from acquisition.collection.fields import plain
+from acquisition.collection.rows import MAX_ROWS, BadRows, Imported
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Subject
 from swirbox.errors import Refusal
@@ -51,9 +52,9 @@ def store(new_store):
     ],
 )
 def test_a_list_as_spreadsheets_save_it_gives_the_same_subjects(store, saved):
-    assert lists.import_subjects(store, saved.encode()) == lists.Imported(3, 0)
+    assert lists.import_subjects(store, saved.encode()) == Imported(3, 0)
     assert lists.export_subjects(store).decode() == SUBJECTS
-    assert lists.import_subjects(store, saved.encode()) == lists.Imported(0, 3)
+    assert lists.import_subjects(store, saved.encode()) == Imported(0, 3)
 
 
 def test_codes_that_look_the_same_are_one_subject(store):
@@ -74,7 +75,7 @@ def test_one_bad_row_stops_all_and_each_is_named(store):
         "S2,v2,2024-02-01,": "another consent_form",
         "-----,,,": "no letter",
     }
-    with pytest.raises(lists.BadRows) as raised:
+    with pytest.raises(BadRows) as raised:
         lists.import_subjects(store, (HEAD + "\n".join(rows)).encode())
     assert [error.line for error in raised.value.errors] == list(range(3, 11))
     for error, cause in zip(raised.value.errors, filter(None, rows.values()), strict=True):
@@ -91,9 +92,10 @@ def test_one_bad_row_stops_all_and_each_is_named(store):
         (b"code,Email\nS1,x@example.org", "identify"),
         (b"code,Participant name\nS1,", "identify"),
         (b"code,Expiry\nS1,2030-01-01", "consent_expires_on"),
+        (b"code,Valid until\nS1,2030-01-01", "consent_expires_on"),
         (b"PK\x03\x04 and no more", "cannot be read as an .xlsx"),
         (b"code\n" + b"S\n" * 500, "100 or more"),
-        (b"code\n" + b"S\n" * (lists.MAX_ROWS + 1), "rows"),
+        (b"code\n" + b"S\n" * (MAX_ROWS + 1), "rows"),
     ],
     ids=lambda value: value[:20],
 )
@@ -106,12 +108,12 @@ def test_instruments_name_a_known_species_and_a_donor_who_consented(store):
     lists.import_subjects(store, SUBJECTS.encode())
     good = b"code,species,donor\nP1,Overlay transparent / Silicone,s2\n"
     bad = b"P2,fakefinger/playdo,\nP3,fakefinger/playdoh,S9\nP4,fakefinger/playdoh,S1\n"
-    with pytest.raises(lists.BadRows, match=r"3: .*playdoh.*4: .*not a subject.*5: no consent"):
+    with pytest.raises(BadRows, match=r"3: .*playdoh.*4: .*not a subject.*5: no consent"):
         lists.import_pais(store, good + bad)
     assert lists.import_pais(store, good).added == 1
     saved = lists.export_pais(store)
     assert saved.splitlines()[1] == b"P1,overlay_transparent/silicone,,,S2,0"
-    assert lists.import_pais(store, saved) == lists.Imported(0, 1)
+    assert lists.import_pais(store, saved) == Imported(0, 1)
 
 
 def test_an_instrument_s_extra_column_is_named_and_a_misspelt_donor_is_refused(store):
@@ -179,11 +181,11 @@ def test_a_workbook_gives_each_list_from_its_own_sheet_after_a_preview(store):
     rows = [["Spring"], [], head, [7, 1.5, datetime(2024, 2, 1, 9), date(2030, 1, 2), False]]
     saved = workbook(Moulds=[["Code", "Species"], ["P1", "fakefinger/wax"]], People=rows)
     (shown,) = lists.import_subjects(store, saved, preview=True).preview
-    assert lists.import_subjects(store, saved) == lists.Imported(1, 0)
+    assert lists.import_subjects(store, saved) == Imported(1, 0)
     listed = lists.export_subjects(store)
     assert listed.splitlines()[1] == b"7,1.5,2024-02-01,2030-01-02,no"
     assert [shown] == list(csv.DictReader(listed.decode().splitlines()))
-    assert lists.import_subjects(store, listed) == lists.Imported(0, 1)
+    assert lists.import_subjects(store, listed) == Imported(0, 1)
     assert lists.import_pais(store, saved).added == 1
     with pytest.raises(Refusal, match="sheets A and B"):
         lists.import_subjects(store, workbook(A=rows, B=rows))
