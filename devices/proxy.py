@@ -6,12 +6,14 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
 from devices.errors import DeviceError
+from devices.protocol import HEARTBEAT_TIMEOUT_S
 
 START_S = 20.0
 SILENCE_S = 3.0
@@ -89,6 +91,7 @@ class ProcessProxy:
 
     def _lost(self, code: str, what: str) -> DeviceError:
         self._kill()
+        time.sleep(HEARTBEAT_TIMEOUT_S * 1.5)  # a running table goes on until the board notices
         device = self._attended[:].decode().strip()
         return DeviceError(device, code, f"its driver {what}. If this recurs, check its cable.")
 

@@ -143,6 +143,14 @@ def test_breaking_off_a_run_turns_the_lights_off(bench):
     assert_true_frames(simulator, box, PLANS["no_laser"])
 
 
+def test_the_lights_are_off_by_the_time_that_a_crash_is_reported(bench):
+    simulator, box = bench
+    simulator.inject(Fault("swir", "crash"))
+    with pytest.raises(DeviceError, match="crashed"):
+        list(box.run(PLANS["default"]))
+    assert not any(simulator.state()["lights_on"] for _ in range(200))
+
+
 def test_a_box_with_devices_missing_names_them_all_and_recovers():
     with closing(Simulator(PROFILE)) as simulator:
         for device in "controller", "visible", "swir":
