@@ -13,6 +13,7 @@ from acquisition.recording.prints import Print, extract
 from acquisition.scoring.models import Models
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture
+from pad.supervised import HUNG_S
 from swirbox.errors import Refusal
 
 HELD_S = 60  # how long a print that is not stored stays in memory, for a repeat
@@ -60,6 +61,12 @@ class Repeats:
         self._models = models
         self._held: dict[str, tuple[float, Answer]] = {}
 
+    def digest(self, order: Order) -> str:
+        """Of a lab's stations, only the one that saw the finger may sign for its nonce."""
+        if order.nonce and (station := self._store.station):
+            return hashlib.sha256(f"{order.sha256} {station}".encode()).hexdigest()
+        return order.sha256
+
     def hold(self, answer: Answer) -> None:
         capture = answer.capture
         if answer.print and capture.idempotency_key and not capture.sha256:
@@ -77,11 +84,16 @@ class Repeats:
         with self._store.reading() as db:
             if not (first := db.scalar(select(Capture).filter_by(**key))):
                 return None
-        if first.request_sha256 != call.order.sha256:
+        if first.request_sha256 != self.digest(call.order):
             raise Refusal("key_reused", "this Idempotency-Key was used for a different request")
         if held := self._held.get(first.id):
             return held[1]
-        found = None
-        if call.order.print and first.sha256:
-            found = stored_print(self._store, self._models, first.id)
-        return Answer.of(first, call.order, found)
+        again = call.order.print and first.sha256 and first.decision == "bona_fide"
+        return Answer.of(first, call.order, self._print_again(first) if again else None)
+
+    def _print_again(self, capture: Capture) -> Print | None:
+        """Only of skin that the deciding model vouches for, and that may be another by now."""
+        recording = captures.recording(self._store, capture.id)
+        verdict = self._models.judge(recording.sample(), capture.simulated).verdict([], HUNG_S)
+        accepted = verdict.decision == "bona_fide"
+        return extract(recording).within(verdict.coverage) if accepted else None

@@ -19,9 +19,11 @@ from acquisition.scoring.models import Models
 from acquisition.storage.outages import Unavailable
 from acquisition.storage.store import Store, full_disk_named
 from devices.errors import DeviceError, FrameError
-from devices.sequence import narrow
+from devices.profile import Profile
+from devices.sequence import Channel, Plan, Sequence, dark_of, make_plan, narrow
 from swirbox.errors import DiskFull
 
+DRIFTED = "it gives {:.0%} of its calibrated level. Clean the slot's rim, then calibrate again."
 COVER = "It is tested again only while something covers the slot."
 
 
@@ -36,7 +38,8 @@ class Faults:
         self._capture_bytes = sum(2 * math.prod(info.shape) for info in channels)
         self._optical: dict[str, Fault] = {}  # of lights and cameras, by name
         self._failed_write: str | None = None  # a quota does not show in the free space
-        self._testing = threading.Lock()
+        self._burst: Plan | None = None  # the pace at which a camera failed the latest capture
+        self._noting = threading.Lock()
 
     def require_ready(self) -> None:
         """Raise unless a capture is worth trying. One may well show that a light is mended."""
@@ -63,25 +66,18 @@ class Faults:
             yield Fault("model", "bad_model", why)
 
     def inspected(self, header: Header, inspection: Inspection) -> None:
-        """What a recording shows of its lights and cameras replaces what was known of them."""
-        seen = {*header.channels, *(info.camera for info in header.channels.values())}
-        found = {
-            light: Fault(light, "light_drift", advice.replace(light, "it", 1))
-            for light, level in inspection.light_levels.items()
-            if (advice := drift.advice({light: level}))
-        } | {error.device: Fault(*error.args) for error in inspection.faults}
-        if laser := found.get(header.laser or ""):
-            found[laser.device] = replace(laser, message=f"{laser.message} {COVER}")
-        if "light_leak" in inspection.quality:  # to a dazzled camera, every light looks dead
-            found = {name: fault for name, fault in found.items() if name in self._optical}
-        self._optical = {name: f for name, f in self._optical.items() if name not in seen} | found
+        """A capture got all its frames."""
+        self._burst = None
+        self._note(header, inspection, covered=True)
 
-    def failed(self, error: Exception, setup: Setup) -> None:
-        """A bad frame is a fault only if it happens again."""
+    def failed(self, error: Exception, setup: Setup, plan: Plan | None = None) -> None:
+        """A bad frame is a fault only if a test shows one too."""
         if isinstance(error, DiskFull):
             self._failed_write = error.message
         elif isinstance(error, FrameError) and error.device not in self._optical:
             self._test_optics(setup)
+            if plan:  # it takes as long as a capture, so only a second failure waits for it
+                self._burst = _dark_burst(plan, error.device, setup.profile) or self._burst
 
     def test_again(self, setup: Setup) -> None:
         if self._optical:
@@ -92,26 +88,75 @@ class Faults:
                 os.posix_fallocate(file.fileno(), 0, self._capture_bytes)
                 self._failed_write = None
 
+    def _note(self, header: Header, inspection: Inspection, covered: bool) -> None:
+        """What a recording shows of its lights and cameras replaces what was known of them."""
+        found = {fault.device: fault for fault in _optical_faults(header, inspection)}
+        seen = {*header.channels, *(info.camera for info in header.channels.values())}
+        if "light_leak" in inspection.quality:  # to a dazzled camera, every light looks dead
+            found = {
+                name: fault
+                for name, fault in found.items()
+                if name in self._optical or not fault.code.startswith("light")
+            }
+        with self._noting:
+            unseen = self._optical.keys() - seen | (set() if covered else self._needing_cover())
+            self._optical = {name: self._optical[name] for name in unseen} | found
+
     def _require_room(self) -> None:
         if (free := self._store.free_bytes()) < self._capture_bytes:
             raise DiskFull(f"{free / 1e6:.0f} MB are left")
 
+    def _needing_cover(self) -> set[str]:
+        return {name for name, fault in self._optical.items() if fault.message.endswith(COVER)}
+
     def _test_optics(self, setup: Setup) -> None:
         """A frame of each LED. A laser is fired only if it has failed, and the slot is covered."""
-        lights = setup.profile.lights
-        failed = self._optical.keys() & lights.keys()
-        plan = max(setup.plans.values(), key=lambda p: len(failed & p.sequence.channels.keys()))
-        tested = {name for name in plan.sequence.channels.keys() & lights if not lights[name].laser}
-        with self._testing, suppress(DeviceError):  # then the box itself says what is wrong
+        lights, failed = setup.profile.lights, self._optical.keys()
+        plan = max(
+            setup.plans.values(),
+            key=lambda plan: len(failed & {*plan.sequence.channels, *plan.sequence.exposure_us}),
+        )
+        with suppress(DeviceError):  # then the box itself says what is wrong
             try:
-                if failed - tested and FingerDetector(setup.box, setup.profile).snapshot().present:
-                    tested |= failed
-                if not tested:
-                    return
-                plan = narrow(plan, dict.fromkeys(tested, 1), setup.profile)
-                recording = LiveRecording(setup.header(plan))
-                for arrival in setup.box.run(plan):
-                    recording.add(*arrival)
-                self.inspected(recording.header, inspect(recording, setup.profile))
+                if burst := self._burst:
+                    list(setup.box.run(burst))
+                detector = FingerDetector(setup.box, setup.profile)
+                covered = bool(self._needing_cover()) and detector.snapshot().present
+                tested = {
+                    name: 1
+                    for name in plan.lights
+                    if not lights[name].laser or (covered and name in failed)
+                }
+                if tested:
+                    plan = narrow(plan, tested, setup.profile)
+                    recording = LiveRecording(setup.header(plan))
+                    for arrival in setup.box.run(plan):
+                        recording.add(*arrival)
+                    self._note(recording.header, inspect(recording, setup.profile), covered)
             except FrameError as error:
-                self._optical = self._optical | {error.device: Fault(*error.args)}
+                with self._noting:
+                    self._optical = self._optical | {error.device: Fault(*error.args)}
+
+
+def _optical_faults(header: Header, inspection: Inspection) -> Iterator[Fault]:
+    """An empty slot shows neither a laser, which stays off, nor where a camera's pixels clip."""
+    levels = inspection.light_levels
+    drifted = [
+        Fault(light, "light_drift", DRIFTED.format(levels[light]))
+        for light in drift.past_limit(levels)
+    ]
+    for fault in *drifted, *(Fault(*error.args) for error in inspection.faults):
+        info = header.channels.get(fault.device)
+        needs_cover = (info and info.laser) or fault.code == "clip_changed"
+        yield replace(fault, message=f"{fault.message} {COVER}") if needs_cover else fault
+
+
+def _dark_burst(plan: Plan, camera: str, profile: Profile) -> Plan | None:
+    """Its longest burst with no light on. A link may carry a few frames, but not a hundred."""
+    own = (plan.sequence.channels[slot.channel] for slot in plan.slots if slot.camera == camera)
+    longest = max(own, key=lambda channel: channel.frames, default=None)
+    if not longest or longest.frames == 1:
+        return None
+    darks = {dark_of(camera): Channel(at_us=0, frames=longest.frames, period_us=longest.period_us)}
+    sequence = Sequence(exposure_us={camera: plan.sequence.exposure_us[camera]}, channels=darks)
+    return make_plan(plan.name, sequence, profile)

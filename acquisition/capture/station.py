@@ -1,6 +1,5 @@
 """One box at work: waits for a finger, captures it, has it judged and stores it."""
 
-import threading
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ from itertools import chain
 
 from acquisition.capture.answers import Answer, Repeats
 from acquisition.capture.attempt import Attempt, Call, Phase
-from acquisition.capture.events import Broadcast, Event, Failed, State, StateName, Stored
+from acquisition.capture.events import Broadcast, Event, Failed, Stored
 from acquisition.capture.faults import Faults
 from acquisition.capture.inspection import changed_cameras
 from acquisition.capture.judging import Judging, Outcome
@@ -22,10 +21,10 @@ from acquisition.capture.rules import Rules
 from acquisition.capture.setup import Setup
 from acquisition.capture.sink import Sink, open_sink
 from acquisition.capture.source import CaptureSpec, Source
+from acquisition.capture.status import Status
 from acquisition.capture.turns import Turns
 from acquisition.capture.watcher import SlotWatcher
 from acquisition.recording.calibration import Calibration
-from acquisition.recording.header import Header
 from acquisition.recording.prints import shows_ridges
 from acquisition.scoring.models import Models
 from acquisition.storage.outages import Unavailable
@@ -66,17 +65,16 @@ class Station:
         self._source = source
         self._model_timeout_s = model_timeout_s
         self._repeats = Repeats(store, models)
-        self._announcing = threading.Lock()
-        self._state: State | None = None
-        self._announce()
+        self._status = Status(self.events, self.turns, self.faults, self.watcher)
 
     def capture(self, attempt: Attempt) -> Answer:
+        """Wait for a still finger, and take it if the rules still allow that."""
         call = attempt.call
         if first := self._repeats.first_answer(call):
             return first
         sequence = self.setup.plan(self.rules.sequence_of(call)).name
         self.rules.require_allowed(call)
-        with self._turn(attempt), self._reported(attempt):
+        with self._turn(attempt), self._reported(attempt, sequence):
             if first := self._repeats.first_answer(call):  # it may have ended since the look above
                 return first
             self.faults.require_ready()
@@ -105,7 +103,8 @@ class Station:
         return replace(spec, plan=plan, header=self.setup.header(plan))
 
     def _take(self, attempt: Attempt, spec: CaptureSpec, before: Snapshot) -> Answer:
-        self._enter(attempt, "capturing")
+        """Run the sequence. Its frames are written and judged as they arrive."""
+        self._status.enter(attempt, "capturing")
         call, profile, began_s = attempt.call, self.setup.profile, attempt.elapsed_s
         header = replace(spec.header, id=uuid.uuid4().hex, created_at=datetime.now(UTC))
         with (
@@ -116,10 +115,8 @@ class Station:
         ):
             judging = Judging(sink.recording, profile, self._models, spec.simulated, pool)
             sink.receive(frames)
-            self._enter(attempt, "storing")
-            quality = self._check(header, judging, before) if spec.quality is None else spec.quality
-            for fault in judging.inspection().faults:
-                raise fault
+            self._status.enter(attempt, "storing")
+            quality = self._check(spec, judging, before)
             outcome = judging.outcome(quality, call.order.label, self._model_timeout_s)
             capture = self._commit(sink, attempt, spec, outcome)
         answer = Answer.of(capture, call.order, outcome.print)
@@ -129,12 +126,16 @@ class Station:
         self._models.shadow(capture, sink.recording.sample())
         return answer
 
-    def _check(self, header: Header, judging: Judging, before: Snapshot) -> list[str]:
+    def _check(self, spec: CaptureSpec, judging: Judging, before: Snapshot) -> list[str]:
         """The checks that fail. A last look shows a move, or a camera that changed meanwhile."""
+        if spec.quality is not None:  # a recording's, which says nothing of this box
+            for fault in judging.inspection().faults:
+                raise fault
+            return spec.quality
         after, inspection = self.watcher.snapshot(before), judging.inspection()
-        self.faults.inspected(header, inspection)
+        self.faults.inspected(spec.header, inspection)
         self.metrics.light_levels |= inspection.light_levels
-        for fault in inspection.faults or changed_cameras(after.recording, header.calibration):
+        for fault in inspection.faults or changed_cameras(after.recording, self.setup.calibration):
             raise fault
         return placement(before, not after.still, self.setup.profile) + inspection.quality
 
@@ -167,7 +168,7 @@ class Station:
             total_s=attempt.elapsed_s,
             token_id=call.token_id,
             idempotency_key=call.idempotency_key,
-            request_sha256=call.order.sha256,
+            request_sha256=self._repeats.digest(call.order),
             kiosk=call.kiosk,
             **self.rules.retention(call, sink.recording.header.created_at, spec.keep_frames),
         )
@@ -176,7 +177,7 @@ class Station:
     def borrowed(self) -> Iterator[Box]:
         """The box, for other work than a capture."""
         with self._turn(None):
-            self._announce()
+            self._status.announce()
             yield self.box
 
     def use(self, calibration: Calibration) -> None:
@@ -197,7 +198,7 @@ class Station:
                 self.watcher.snapshot()
             except DeviceError as error:
                 self.faults.failed(error, self.setup)
-        self._announce()
+        self._status.announce()
 
     def recover(self) -> None:
         """Find out whether a fault is over."""
@@ -223,38 +224,20 @@ class Station:
                     attempt.abandon()
                 yield
         finally:
-            self._announce()
+            self._status.announce()
 
     @contextmanager
-    def _reported(self, attempt: Attempt) -> Iterator[None]:
+    def _reported(self, attempt: Attempt, sequence: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:
             known = Refusal | DeviceError | Unavailable
             code = error.code if isinstance(error, known) else "internal_error"
-            self.faults.failed(error, self.setup)
+            self.faults.failed(error, self.setup, self.setup.plan(sequence))
             self.metrics.failed(attempt, code, error)
             self.events.send(Failed(attempt.call, code))
             raise
 
     def _wait_on(self, attempt: Attempt, phase: Phase) -> None:
         self.rules.require_allowed(attempt.call)
-        self._enter(attempt, phase)
-
-    def _enter(self, attempt: Attempt, phase: Phase) -> None:
-        attempt.phase = phase
-        self._announce()
-
-    def _announce(self) -> None:
-        with self._announcing:
-            attempt, fault = self.turns.attempt, next(self.faults.current(), None)
-            idle: StateName = "remove_finger" if self.watcher.last_finger_is_there else "ready"
-            if attempt and attempt.phase:
-                state = State(attempt.phase, attempt.call, fault)
-            else:
-                state = State(
-                    "busy" if self.turns.borrowed else "fault" if fault else idle, None, fault
-                )
-            if state != self._state:
-                self._state = state
-                self.events.send(state, keep=True)
+        self._status.enter(attempt, phase)

@@ -23,8 +23,8 @@ class Turns:
             holder = self.attempt
             if holder and holder.call.kiosk and not (attempt and attempt.call.kiosk):
                 holder.abandon(Conflict("busy", "an operator needs the box"))
-            leaving = holder and holder.cancelled.is_set()
-            if not self._held.acquire(timeout=LEAVING_S if leaving else 0):
+            staying = self.borrowed or (holder and not holder.cancelled.is_set())
+            if staying or not self._held.acquire(timeout=LEAVING_S):
                 raise Conflict("busy", "the box is taking another capture, or being calibrated")
             self.attempt, self.borrowed = attempt, not attempt
         try:

@@ -1,9 +1,17 @@
 import hashlib
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from acquisition.capture import lockouts
-from acquisition.capture.attempt import Order
+from acquisition.capture.answers import Repeats
+from acquisition.capture.attempt import Call, Order
+from acquisition.scoring.models import Models
+from acquisition.storage import tokens
+from acquisition.storage.store import Store
 from acquisition.storage.tables import Token
+from swirbox.errors import Refusal
+from tests.acquisition import tiny
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -36,3 +44,21 @@ def test_a_request_that_the_first_release_answered_is_still_the_same_request():
         b'"sequence":"default","new_finger":false}'
     )
     assert Order().sha256 == hashlib.sha256(stored).hexdigest() != Order(nonce="n").sha256
+
+
+def test_a_repeat_gets_no_print_without_a_model_and_no_other_station_s_signature(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        store.station = "front door"  # as in a lab
+        repeats, order = Repeats(store, Models(store)), Order(nonce="n", print="png")
+        call = Call(order, tokens.create(store, "kiosk", "")[0].id, "visit")
+        key = {"token_id": call.token_id, "idempotency_key": "visit"}
+        first = tiny.capture(store, request_sha256=repeats.digest(order), **key)
+        again = repeats.first_answer(call)
+        assert (again.capture.id, again.capture.decision, again.print) == (
+            first.id,
+            "bona_fide",
+            None,
+        )
+        store.station = "back door"
+        with pytest.raises(Refusal, match="different request"):
+            repeats.first_answer(call)
