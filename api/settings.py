@@ -58,13 +58,19 @@ class Settings(Strict):
     def _tokens_travel_in_private(self) -> Self:
         if bool(self.tls_certificate) != bool(self.tls_key):
             raise ValueError("give both tls_certificate and tls_key")
-        local = self.host == "localhost" or ipaddress.ip_address(self.host).is_loopback
-        if not (local or self.tls_certificate or self.behind_proxy):
+        if not (is_loopback(self.host) or self.tls_certificate or self.behind_proxy):
             raise ValueError(
                 f"listening on {self.host} would send tokens and fingerprints in the clear: "
                 "set tls_certificate and tls_key, or behind_proxy = true"
             )
         return self
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def load_settings(path: Path | None, **options: Any) -> Settings:

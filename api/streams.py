@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import anyio
 from fastapi.concurrency import run_in_threadpool
+from sqlalchemy.exc import OperationalError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from acquisition.capture.events import Broadcast
@@ -62,9 +63,8 @@ class EndWhenRevoked:
 
         async def guard() -> None:
             await streaming.wait()
-            while await self._in_force(
-                scope["app"].state.service.store, scope["state"]["token_id"]
-            ):
+            store, token_id = scope["app"].state.service.store, scope["state"]["token_id"]
+            while await self._in_force(store, token_id):
                 await asyncio.sleep(TOKEN_CHECK_S)
             answering.cancel()
 
@@ -81,7 +81,7 @@ class EndWhenRevoked:
         async with self._asking:
             if time.monotonic() > self._asked_s + TOKEN_CHECK_S:
                 revoked = None
-                with suppress(Unavailable):
+                with suppress(Unavailable, OperationalError):
                     revoked = await run_in_threadpool(tokens.revoked, store)
                 self._revoked, self._asked_s = revoked, time.monotonic()
         return self._revoked is not None and token_id not in self._revoked

@@ -43,18 +43,27 @@ class Served:
         )
         self._drain = threading.Thread(target=lambda: self.log.extend(self.process.stderr))
         self._drain.start()
-        self.welcome = self.process.stdout.readline()
-        if not self.welcome:
-            self._clients = []
-            self.stop()
-            raise RuntimeError("".join(self.log))
-        while not token and "curl" not in self.welcome:
-            self.welcome += self.process.stdout.readline()
-        self.url = re.search(r"https?://\S+", self.welcome)[0]
         self._clients = []
+        try:
+            self._connect(token)
+        except BaseException:
+            self.stop()
+            raise
+
+    def _connect(self, token):
+        self.welcome = self._next_line()
+        while not token and "curl" not in self.welcome:
+            self.welcome += self._next_line()
+        self.url = re.search(r"https?://\S+", self.welcome)[0]
         self.anyone = self.client(None)
         self.admin = self.client(token or re.search(r"swx_[\w-]+", self.welcome)[0])
         self.operator, self.kiosk = self.new_client("operator"), self.new_client("kiosk")
+
+    def _next_line(self):
+        if line := self.process.stdout.readline():
+            return line
+        self._drain.join()
+        raise RuntimeError("".join(self.log))
 
     def __enter__(self):
         return self

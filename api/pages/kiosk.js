@@ -9,6 +9,7 @@ const RESULT_S = 4;
 const RETRY_S = 1;
 const MAX_FAILURES = 3; // in a row, with no finger there
 const PROMPTS = { waiting: "place", remove_finger: "lift" }; // in any other phase, "hold"
+const NO_MODEL = ["no_model", "simulated_model"]; // no finger would fare better
 
 let working = null; // whether the station is; null until it has said
 let simulated = false;
@@ -60,10 +61,10 @@ async function attempt(visible) {
     if (!(await healthy(signal))) return await pause("out", visible);
     // `new_finger` waits for an empty slot first, so a finger that is left there is one attempt.
     const order = { new_finger: true, timeout_s: 60, nonce: own.nonce };
-    const { decision } = await api.post("/capture", order, signal);
+    const { decision, reason } = await api.post("/capture", order, signal);
     failures = 0;
     // Only `bona_fide` lets anybody in. An attack and a smudge get the very same screen.
-    finish(decision === "bona_fide" ? "done" : "again");
+    finish(decision === "bona_fide" ? "done" : NO_MODEL.includes(reason) ? "out" : "again");
   } catch ({ code, status }) {
     if (status === 401) revoked();
     else if (code === "no_finger" || code === "not_still") failures = 0;

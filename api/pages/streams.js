@@ -7,10 +7,12 @@ const SILENCE_S = 4; // the service sends a heartbeat twice a second
 
 /**
  * Calls `hear(name, data)` for each event until `signal`. The state is `offline` while the service
- * cannot be reached or is silent. Rejects when the token is no longer valid.
+ * cannot be reached or is silent, with a `message` if it said why. Rejects when the token is no
+ * longer valid.
  */
 export function followEvents(hear, signal) {
-  const lost = () => hear("state", { state: "offline" });
+  const lost = ({ status, message }) =>
+    hear("state", { state: "offline", ...(status && { message }) });
   return reconnecting(signal, lost, async () => {
     const silence = new AbortController();
     const startTimer = () => setTimeout(() => silence.abort(), 1000 * SILENCE_S);
@@ -66,7 +68,7 @@ async function reconnecting(signal, lost, read) {
     } catch (error) {
       if (error.status === 401) throw error;
       if (signal?.aborted) return;
-      lost();
+      lost(error);
       await sleep(RECONNECT_S);
     }
   }

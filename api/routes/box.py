@@ -11,6 +11,8 @@ from api.views import View
 from devices.sequence import Sequence
 from swirbox.origin import Origin
 
+BAD_MODEL = "the deciding model cannot be used. Install its file again, or choose another."
+
 router = APIRouter(tags=["box"])
 
 
@@ -54,12 +56,10 @@ def health(service: TheService) -> Health | JSONResponse:
     station = service.station
     if not (faults := list(station.faults.current())):
         return Health(origin=station.origin)
-    # A driver's message may name serial numbers and addresses, and this route needs no token.
-    private = {fault.device for fault in station.box.faults}
-    told = (f"{f.device}: {f.code if f.device in private else f.message}" for f in faults)
-    return problem(
-        503, faults[0].code, "; ".join(text.rstrip(".") for text in told), faults[0].device, RETRY
-    )
+    # This route needs no token, and a driver's or a model's message may name serials and paths.
+    public = {error.device: error.code for error in station.box.faults} | {"model": BAD_MODEL}
+    told = (f"{f.device}: {public.get(f.device, f.message)}".rstrip(".") for f in faults)
+    return problem(503, faults[0].code, "; ".join(told), faults[0].device, RETRY)
 
 
 @router.get("/box", dependencies=[OPERATOR])

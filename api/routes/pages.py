@@ -11,6 +11,7 @@ from pydantic import Field
 
 from api.access import CHALLENGE, TheService
 from api.headers import LOCKED
+from api.settings import is_loopback
 from api.signin import SignIn
 from api.views import View
 from swirbox.errors import NotFound
@@ -47,8 +48,11 @@ class SignInHelp(View):
 
 
 @router.get("/sign-in")
-async def how_to_sign_in(service: TheService) -> SignInHelp:
-    """The command that makes a token for this very service. Needs no token."""
+async def how_to_sign_in(service: TheService, request: Request) -> SignInHelp:
+    """The command that makes a token. Needs no token, so only a local caller is told the paths."""
+    local = request.client and is_loopback(request.client.host)
+    if service.settings.behind_proxy or not local:
+        return SignInHelp(command="swirbox token create --config FILE")
     program = Path(sys.argv[0]).absolute()
     words = program, "token", "create", "--data-dir", service.store.root
     return SignInHelp(command=shlex.join(map(str, words)))

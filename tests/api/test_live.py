@@ -1,13 +1,16 @@
-"""The preview, the events, the metrics, and what keeps a kiosk in bounds."""
+"""The preview, the events, the faults, the tokens, and what keeps a kiosk in bounds."""
 
 import json
+import re
 import socket
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import islice
 
 import cv2
+import httpx
 import numpy as np
 import psutil
 import pytest
@@ -15,20 +18,49 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from acquisition.storage.store import Store
 from acquisition.storage.tables import InstalledModel
-from tests.serving import Served, until
+from api.streams import TOKEN_CHECK_S
+from devices.profile import load_profile
+from devices.sequence import load_plans
+from tests.serving import Served, swirbox, until
 
 SHORT = {"sequence": "no_laser"}
+BRIEF = {"sequence": "brief"}
 FRONTEND = "https://door.example"
+SETTINGS = f"""
+simulate = true
+sequences = "sequences"
+allowed_origins = ["{FRONTEND}"]
+kiosk_captures_per_minute = 2
+kiosk_sequence = "brief"
+kiosk_retention_hours = 1
+"""
+
+
+def write_sequence(path, laser_period_us):
+    """The default sequence, with ten laser frames."""
+    sequence = load_plans(load_profile())["default"].sequence
+    lines = [f"exposure_us.{camera} = {us}" for camera, us in sequence.exposure_us.items()]
+    lines += [f"channels.{name}.at_us = {c.at_us}" for name, c in sequence.channels.items()]
+    lines += [
+        f"channels.laser_1310.{key}" for key in ("frames = 10", f"period_us = {laser_period_us}")
+    ]
+    path.write_text("\n".join(lines))
 
 
 @pytest.fixture(scope="module")
 def module_service(tmp_path_factory):
     folder = tmp_path_factory.mktemp("station")
-    settings = f"simulate = true\nkiosk_captures_per_minute = 2\nallowed_origins = ['{FRONTEND}']"
-    settings += "\nkiosk_sequence = 'no_laser'\nkiosk_retention_hours = 1"
-    (folder / "station.toml").write_text(settings)
+    (folder / "sequences").mkdir()
+    write_sequence(folder / "sequences/brief.toml", 10_100)
+    write_sequence(folder / "sequences/at_the_limit.toml", 10_000)
+    (folder / "station.toml").write_text(SETTINGS)
     with Served(folder / "data", "--config", folder / "station.toml") as service:
         yield service
+
+
+def break_(served, device, fault):
+    body = {"device": device, "fault": fault, "now": True}
+    served.admin.post("/simulator/faults", json=body).raise_for_status()
 
 
 def pictures(response):
@@ -64,7 +96,7 @@ def test_the_preview_shows_the_slot_and_lights_nothing_unwatched(served):
         stream = pictures(response)
         finger = next(stream)
         assert until(lambda: lights_seen(served)) == {"swir_1300"}
-        assert served.capture()["decision"] == "bona_fide"
+        assert served.capture(**BRIEF)["decision"] == "bona_fide"
         served.present("none")
         until(lambda: next(stream).mean() < 5)
     assert finger.shape == (100, 300) and finger.mean() > 50
@@ -78,7 +110,7 @@ def test_viewers_that_read_nothing_hold_up_no_capture(served):
     for viewer, path in zip(viewers, ["/preview", "/events"] * 2, strict=True):
         viewer.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
         viewer.send(f"GET {path} HTTP/1.1\r\nHost: x\r\nAuthorization: {token}\r\n\r\n".encode())
-    assert served.capture()["decision"] == "bona_fide"
+    assert served.capture(**BRIEF)["decision"] == "bona_fide"
     for viewer in viewers:
         viewer.close()
 
@@ -92,30 +124,65 @@ def test_events_follow_a_capture_and_a_kiosk_gets_only_its_own(served):
     ):
         own, other = events(own), events(other)
         next(own), next(other)
-        call = pool.submit(served.capture, timeout_s=30)
+        call = pool.submit(served.capture, timeout_s=30, **BRIEF)
         until(lambda: next(own) == {"state": "waiting"})
         served.present()
         states, result = states_until_result(own)
         assert "capturing" in states
         assert result == {"id": call.result()["id"], "decision": "bona_fide", "reason": None}
 
-        fault = {"device": "controller", "fault": "interlock_open", "now": True}
-        served.admin.post("/simulator/faults", json=fault)
+        break_(served, "controller", "interlock_open")
         seen = []
         until(lambda: seen.append(next(other)) or "device" in seen[-1])
     assert seen[-1] == {"state": "fault", "device": "controller", "code": "interlock_open"}
     assert {event.get("state") for event in seen} <= {"busy", "remove_finger", "ready", "fault"}
 
 
-def test_a_stream_ends_when_its_token_is_revoked(served):
+def test_a_token_is_needed_on_loopback_too(module_service):
+    for client in module_service.anyone, module_service.client("swx_guess"):
+        answer = client.post("/capture")
+        assert (answer.status_code, answer.json()["code"]) == (401, "unauthorized")
+        assert answer.headers["WWW-Authenticate"] == "Bearer"
+
+
+def test_the_sign_in_page_s_line_makes_a_token_that_is_never_stored(module_service):
+    store = "--data-dir", module_service.data_dir
+    shown = module_service.anyone.get("/sign-in").json()["command"]
+    line = f"{shown} --role kiosk --name door"
+    secret = subprocess.check_output(line, shell=True, text=True, cwd="/", env={}).strip()
+    client = module_service.client(secret)
+    assert client.get("/tokens/me").json()["role"] == "kiosk"
+    for path in filter(lambda path: path.is_file(), module_service.data_dir.rglob("*")):
+        assert secret.encode() not in path.read_bytes()
+    listed = json.loads(swirbox("token", "list", "--json", *store).stdout)
+    swirbox("token", "revoke", next(row["id"] for row in listed if row["name"] == "door"), *store)
+    assert client.get("/tokens/me").status_code == 401
+
+
+def test_a_caller_from_elsewhere_is_told_no_paths(module_service):
+    answer = module_service.anyone.get("/sign-in", headers={"X-Forwarded-For": "192.0.2.1"})
+    assert answer.json()["command"] == "swirbox token create --config FILE"
+
+
+def test_streams_end_and_a_download_breaks_off_when_their_token_is_revoked(served):
+    served.capture(**SHORT)
+    export = f"/exports/{served.operator.post('/exports').json()['id']}"
+    until(lambda: served.operator.get(export).json()["available"])
     client = served.new_client("operator")
     token_id = client.get("/tokens/me").json()["id"]
-    with client.stream("GET", "/preview") as preview, client.stream("GET", "/events") as news:
+    with (
+        client.stream("GET", f"{export}/archive") as download,
+        client.stream("GET", "/preview") as preview,
+        client.stream("GET", "/events") as news,
+    ):
         lines = news.iter_lines()
         until(lambda: next(lines).startswith(":"))  # the heartbeat
         served.admin.delete(f"/tokens/{token_id}")
         assert len(list(islice(pictures(preview), 500))) < 500
         assert len(list(islice(lines, 100))) < 100
+        time.sleep(2 * TOKEN_CHECK_S)
+        with pytest.raises(httpx.RemoteProtocolError, match="incomplete"):
+            download.read()
 
 
 def test_many_previews_share_one_picture_and_cost_no_threads(served):
@@ -156,19 +223,42 @@ def test_a_dim_light_is_named_and_sunlight_is_no_fault(served):
     assert (answer["decision"], answer["reason"]) == ("undecided", "light_drift")
     assert "swir_1450" in answer["quality"][0]["advice"]
     assert served.anyone.get("/health").json()["device"] == "swir_1450"
+    (fault,) = served.operator.get("/box").json()["faults"]
+    assert re.match(r"it gives 7\d% of its calibrated level", fault["message"])
     metrics = served.operator.get("/metrics").text
     assert 'swirbox_light_level{light="swir_1450"} 0.7' in metrics
     assert "swirbox_calibration_due 1.0" in metrics
 
 
-def test_a_dead_laser_is_tried_again_only_on_a_covered_slot(served):
-    served.admin.post("/simulator/faults", json={"device": "laser_1310", "fault": "dead"})
-    assert served.operator.post("/capture").json()["code"] == "light_dead"
+def test_a_camera_s_fault_is_not_taken_for_sunlight(served):
+    break_(served, "visible", "watermark")  # which makes its dark bright
+    assert served.operator.post("/capture", json=SHORT).json()["code"] == "watermark"
+    assert served.anyone.get("/health").json()["code"] == "watermark"
+
+
+@pytest.mark.parametrize(
+    ("device", "fault", "code"),
+    [("laser_1310", "dead", "light_dead"), ("swir", "low_clip", "clip_changed")],
+)
+def test_what_an_empty_slot_cannot_show_is_tested_only_when_covered(served, device, fault, code):
+    served.admin.post("/simulator/faults", json={"device": device, "fault": fault})
+    assert served.operator.post("/capture", json=BRIEF).json()["code"] == code
     served.present("none")
     served.admin.delete("/simulator/faults")
     time.sleep(2.5)  # two tests of the lights
-    assert served.anyone.get("/health").json()["device"] == "laser_1310"
+    assert served.anyone.get("/health").json()["device"] == device
     served.present()
+    served.ready()
+
+
+def test_a_camera_that_keeps_losing_a_burst_s_frames_is_a_fault_until_it_stops(served):
+    def fails():
+        return served.operator.post("/capture", json={"sequence": "at_the_limit"}).json()["device"]
+
+    break_(served, "controller", "fast_clock")
+    assert fails() == "swir" and served.anyone.get("/health").is_success
+    assert fails() == "swir" == served.anyone.get("/health").json()["device"]
+    served.admin.delete("/simulator/faults")
     served.ready()
 
 
@@ -179,6 +269,8 @@ def test_a_deciding_model_that_does_not_load_is_a_fault_until_another_decides(se
         row.role = "idle"
         db.add(InstalledModel(version="0" * 12, role="deciding", card=row.card))
     until(lambda: served.anyone.get("/health").json().get("device") == "model")
+    told = served.anyone.get("/health").json()["detail"]
+    assert "Install its file again" in told and str(served.data_dir) not in told
     assert "Install its file again" in served.operator.get("/box").json()["faults"][0]["message"]
     assert served.capture(**SHORT)["decision"] == "undecided"
     served.admin.put(f"/models/{good['id']}", json={"role": "deciding"}).raise_for_status()
@@ -223,7 +315,7 @@ def test_each_kiosk_token_has_only_so_many_attempts(served):
     assert kiosk.post("/capture", headers=key).is_success
     taken = served.new_client("kiosk").post("/capture").json()
     row = served.operator.get(f"/captures/{taken['id']}").json()
-    assert row["sequence"] == "no_laser" and row["sha256"]  # as this station's settings say
+    assert row["sequence"] == "brief" and row["sha256"]  # as this station's settings say
 
 
 @pytest.mark.parametrize(
