@@ -1,7 +1,8 @@
 // What every view knows of the station: its kind, who is signed in, and the box's state just now.
 
 import { api } from "./client.js";
-import { button, h, panel } from "./dom.js";
+import { button, fill, h, panel } from "./dom.js";
+import { onChange } from "./live.js";
 import { KIOSK } from "./signin.js";
 import { followEvents } from "./streams.js";
 import { badge, spoken } from "./words.js";
@@ -55,6 +56,24 @@ export function stateBadge({ state, device, code }) {
   );
 }
 
+/** The kiosks that must wait after attacks. A countdown's tick leaves the buttons in place. */
+export function lockedOutKiosks() {
+  const rows = h(".stack");
+  const element = panel("Locked-out kiosks", rows);
+  element.hidden = true;
+  const row = (id) => h(".row", h("p"), button("Clear", () => api.delete(`/tokens/${id}/lockout`)));
+  const layOut = onChange((ids) => fill(rows, ids.map(row)));
+  function show(lockouts) {
+    element.hidden = !lockouts.length;
+    layOut(lockouts.map(({ token_id }) => token_id));
+    for (const [n, { name, wait_s }] of lockouts.entries()) {
+      const text = `${name} met repeated attacks, and waits another ${wait_s} s.`;
+      fill(rows.children[n].firstChild, text);
+    }
+  }
+  return { element, show };
+}
+
 /** The kiosks that must wait after attacks, or null. */
 export function lockoutsPanel(lockouts) {
   const rows = lockouts.map(({ token_id, name, wait_s }) =>
@@ -67,19 +86,12 @@ export function lockoutsPanel(lockouts) {
   return rows.length ? panel("Locked-out kiosks", rows) : null;
 }
 
-let opening = false;
-
 /** Gives this browser a kiosk token, unless it has a valid one, and never the console's own. */
 export async function openKiosk({ detail: clicks }) {
-  if (opening || clicks > 1) return;
-  opening = true;
-  try {
-    if (!(await isValid(KIOSK.storage.getItem(KIOSK.key)))) {
-      const made = await api.post("/tokens", { role: "kiosk", name: "opened from the console" });
-      KIOSK.storage.setItem(KIOSK.key, made.token);
-    }
-  } finally {
-    opening = false;
+  if (clicks > 1) return;
+  if (!(await isValid(KIOSK.storage.getItem(KIOSK.key)))) {
+    const made = await api.post("/tokens", { role: "kiosk", name: "opened from the console" });
+    KIOSK.storage.setItem(KIOSK.key, made.token);
   }
   open("/kiosk", "_blank", "noopener");
 }
