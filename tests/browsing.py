@@ -43,7 +43,10 @@ def visitor(browser, tolerated=None, **options):
     ) as context:
         context.on("console", hear)
         context.on("weberror", lambda failure: errors.append(repr(failure.error)))
-        yield context.new_page()
+        try:
+            yield context.new_page()
+        finally:
+            print(*errors, sep="\n", end="")  # they explain a failure, even if tolerated
     assert not [error for error in errors if not (tolerated and re.search(tolerated, error))]
 
 

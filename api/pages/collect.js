@@ -52,7 +52,7 @@ const ended = ({ subject_id, subject_code, ended_at, captures }) =>
   );
 
 function key(sitting, event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector(":modal")) return;
   const action = /^\d$/.test(event.key)
     ? () => sitting.pickFinger(Number(event.key) || 10)
     : {

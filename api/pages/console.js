@@ -34,13 +34,14 @@ function route() {
   for (const open of document.querySelectorAll("dialog")) open.close();
   leaving.abort();
   const { signal } = (leaving = new AbortController());
+  let why; // stays in sight during the next try
   // Each try has a signal of its own, so that what a failed one had started stops.
   const show = async (until) => {
-    const main = h(`main.${name}`);
+    const main = h(`main.${name}`, why);
     document.querySelector("main").replaceWith(main);
     await VIEWS[name](main, Object.fromEntries(new URLSearchParams(query)), until);
   };
-  const failed = (problem) => fill(document.querySelector("main"), failure(problem));
+  const failed = (problem) => fill(document.querySelector("main"), (why = failure(problem)));
   watch(show, () => {}, failed, { signal });
 }
 

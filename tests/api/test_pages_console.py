@@ -435,7 +435,13 @@ def test_two_operators_undo_nothing_and_a_failure_shows_nobody_else_s_rows(brows
         page.unroute("**/subjects?*")
         expect(page.get_by_text("No capture matches.")).to_be_visible()
 
+        page.route("**/species", lambda route: route.abort())
         page.goto(f"{served.url}/console#browse?id={taken['id']}")
+        expect(page.locator("main")).to_contain_text("Trying again")
+        with page.expect_request("**/species"):
+            pass
+        assert "Trying again" in page.locator("main").inner_text()
+        page.unroute("**/species")
         press(page, "Delete…")
         press(page, "for good")
         expect(page.get_by_text("No capture matches.")).to_be_visible()
