@@ -7,11 +7,11 @@ import re
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, FiniteFloat, ValidationError, model_validator
+from pydantic import BaseModel, FailFast, FiniteFloat, ValidationError, model_validator
 
 from pad.sample import CORRECTIONS, ChannelSetup, Correction, Example, NoAnswer, Sample
 from swirbox.errors import some
@@ -23,6 +23,7 @@ FORMAT_VERSION = 2
 MARK_BYTES = 8
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_RECORD_BYTES = 16 << 20  # of each member that is not an array
+MAX_CARD_BYTES = 512 << 10  # parsing one takes a hundred times its size
 MAX_PACKING = 20  # weights hardly compress, so a file that unpacks further is no model
 _SPACE_OUTSIDE_STRINGS = re.compile(rb'("(?:[^"\\]++|\\.)*+")|\s+')
 
@@ -34,14 +35,14 @@ class Card(BaseModel):
     format_version: Literal[1, 2] = 2
     kind: str
     settings: dict[str, Any]
-    origins: list[Origin]  # of all the data that it was fitted on
+    origins: Annotated[list[Origin], FailFast()]  # of all the data that it was fitted on
     threshold: FiniteFloat  # a score at or above it is bona fide
     correction: Correction = "plain"  # that of the frames which it was fitted on
     channels: dict[str, ChannelSetup] = {}  # those that it reads, as they were taken
-    boxes: list[str] = []  # the only ones that it suits, unless it was fitted on reflectance
+    boxes: Annotated[list[str], FailFast()] = []  # the only ones that it suits, if any are named
     data: dict[str, Any] = {}  # where the data came from, and how much there was
     validation: dict[str, Any] = {}
-    notes: list[str] = []
+    notes: Annotated[list[str], FailFast()] = []
 
     @model_validator(mode="before")
     @classmethod
@@ -66,8 +67,11 @@ class Card(BaseModel):
 
     @classmethod
     def read(cls, text: bytes) -> Self:
-        fields = json.loads(text)
-        if (version := fields.get("format_version", 1)) > FORMAT_VERSION:
+        if len(text) > MAX_CARD_BYTES:
+            raise ValueError(f"its card is larger than {MAX_CARD_BYTES >> 10} KiB")
+        if not isinstance(fields := json.loads(text), dict):
+            raise ValueError("its card is no JSON object")
+        if isinstance(version := fields.get("format_version"), int) and version > FORMAT_VERSION:
             raise ValueError(
                 f"it has format {version}, from a newer swirbox; this one reads {FORMAT_VERSION}"
             )

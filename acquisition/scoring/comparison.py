@@ -64,7 +64,7 @@ class Disagreement:
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class NotCompared:
     fitted_on: int = 0
     consent_expired: int = 0
     failed_quality: int = 0
@@ -85,7 +85,7 @@ class NotRated:
 class Comparison:
     models: list[ModelResult]  # the candidate, and then the deciding model if there is another
     captures: int
-    left_out: LeftOut
+    left_out: NotCompared
     rated: int  # of the captures: the error rates rest on these
     not_rated: NotRated
     disagreement_count: int
@@ -130,7 +130,7 @@ def compare(
     return Comparison(
         models=[_result(file, _scores(rated, index)) for index, file in enumerate(files)],
         captures=len(rows) + others,
-        left_out=LeftOut(**left_out),
+        left_out=NotCompared(**left_out),
         rated=len(rated),
         not_rated=NotRated(others, len(rows) - len(new), len(new) - len(rated)),
         disagreement_count=count,

@@ -141,6 +141,7 @@ def test_a_file_that_would_cost_much_or_cannot_be_unpacked_is_refused_by_name():
         (with_header_field(data, 10, b"\x09\x00"), "deflate64"),
         (repacked(data, card=b'{"format_version": 3}'), "format 3, from a newer swirbox"),
         (repacked(data, card=b"[" * 100_000), "recursion"),
+        (repacked(data, card=b'{"notes": [%s0]}' % (b"0," * 300_000)), "card is larger than"),
     ]:
         with pytest.raises(ValueError, match=cause):
             ModelFile.from_bytes(bad)
