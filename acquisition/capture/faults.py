@@ -10,10 +10,9 @@ from dataclasses import replace
 
 from acquisition.capture.events import Fault
 from acquisition.capture.inspection import Inspection, inspect
-from acquisition.capture.presence import FingerDetector
+from acquisition.capture.presence import FingerDetector, record
 from acquisition.capture.setup import Setup
 from acquisition.recording import drift
-from acquisition.recording.frames import LiveRecording
 from acquisition.recording.header import Header
 from acquisition.scoring.models import Models
 from acquisition.storage.outages import Unavailable
@@ -39,7 +38,7 @@ class Faults:
         self._optical: dict[str, Fault] = {}  # of lights and cameras, by name
         self._failed_write: str | None = None  # a quota does not show in the free space
         self._burst: Plan | None = None  # the pace at which a camera failed the latest capture
-        self._noting = threading.Lock()
+        self._lock = threading.Lock()  # to change `_optical`; held for the whole of a test
 
     def require_ready(self) -> None:
         """Raise unless a capture is worth trying. One may well show that a light is mended."""
@@ -67,8 +66,9 @@ class Faults:
 
     def inspected(self, header: Header, inspection: Inspection) -> None:
         """A capture got all its frames."""
-        self._burst = None
-        self._note(header, inspection, covered=True)
+        with self._lock:
+            self._burst = None
+            self._note(header, inspection, covered=True)
 
     def failed(self, error: Exception, setup: Setup, plan: Plan | None = None) -> None:
         """A bad frame is a fault only if a test shows one too."""
@@ -98,9 +98,8 @@ class Faults:
                 for name, fault in found.items()
                 if name in self._optical or not fault.code.startswith("light")
             }
-        with self._noting:
-            unseen = self._optical.keys() - seen | (set() if covered else self._needing_cover())
-            self._optical = {name: self._optical[name] for name in unseen} | found
+        unseen = self._optical.keys() - seen | (set() if covered else self._needing_cover())
+        self._optical = {name: f for name, f in self._optical.items() if name in unseen} | found
 
     def _require_room(self) -> None:
         if (free := self._store.free_bytes()) < self._capture_bytes:
@@ -110,32 +109,31 @@ class Faults:
         return {name for name, fault in self._optical.items() if fault.message.endswith(COVER)}
 
     def _test_optics(self, setup: Setup) -> None:
-        """A frame of each LED. A laser is fired only if it has failed, and the slot is covered."""
-        lights, failed = setup.profile.lights, self._optical.keys()
-        plan = max(
-            setup.plans.values(),
-            key=lambda plan: len(failed & {*plan.sequence.channels, *plan.sequence.exposure_us}),
-        )
-        with suppress(DeviceError):  # then the box itself says what is wrong
+        with self._lock, suppress(DeviceError):  # then the box itself says what is wrong
             try:
-                if burst := self._burst:
-                    list(setup.box.run(burst))
+                if self._burst:
+                    record(setup.box, self._burst, setup.profile)
                 detector = FingerDetector(setup.box, setup.profile)
                 covered = bool(self._needing_cover()) and detector.snapshot().present
-                tested = {
-                    name: 1
-                    for name in plan.lights
-                    if not lights[name].laser or (covered and name in failed)
-                }
-                if tested:
-                    plan = narrow(plan, tested, setup.profile)
-                    recording = LiveRecording(setup.header(plan))
-                    for arrival in setup.box.run(plan):
-                        recording.add(*arrival)
+                if plan := self._test_plan(setup, covered):
+                    recording = record(setup.box, plan, setup.profile, setup.calibration)
                     self._note(recording.header, inspect(recording, setup.profile), covered)
             except FrameError as error:
-                with self._noting:
-                    self._optical = self._optical | {error.device: Fault(*error.args)}
+                self._optical = self._optical | {error.device: Fault(*error.args)}
+
+    def _test_plan(self, setup: Setup, covered: bool) -> Plan | None:
+        """A frame of each LED. A laser is fired only if it has failed, and the slot is covered."""
+        failed = self._optical.keys()
+        plan = max(
+            setup.plans.values(),
+            key=lambda plan: len(failed & {*plan.lights, *plan.sequence.exposure_us}),
+        )
+        tested = {
+            name: 1
+            for name, light in plan.lights.items()
+            if not light.laser or (covered and name in failed)
+        }
+        return narrow(plan, tested, setup.profile) if tested else None
 
 
 def _optical_faults(header: Header, inspection: Inspection) -> Iterator[Fault]:
