@@ -12,12 +12,14 @@ import h5py
 import pytest
 
 from acquisition.archive import erasure
+from acquisition.archive.verify import verify
 from acquisition.capturefile import CaptureFile
 from acquisition.dataset import examples
 from acquisition.storage import calibrations
 from acquisition.storage.store import Store
 from devices.profile import Region, load_profile
 from pad.detector import Detector
+from tests.acquisition.test_exports import take
 from tests.serving import Served, swirbox
 
 FROZEN = Path(__file__).with_name("format1")
@@ -104,7 +106,8 @@ def test_the_store_keeps_every_value_and_verifies(released, tmp_path):
 
 def test_the_export_restores_every_value(released, tmp_path):
     restored = tmp_path / "restored"
-    swirbox("import", FROZEN / "export", "--data-dir", restored)
+    with Store(restored, create=True) as store:
+        take(store, FROZEN / "export")
     before, tables = released
     for table in *BACKED_UP, "erasures":
         first = json.loads((FROZEN / f"export/tables/{table}.jsonl").read_text().splitlines()[0])
@@ -114,7 +117,8 @@ def test_the_export_restores_every_value(released, tmp_path):
             ours = {row for row in ours if FILES.keys() & set(row)}
         assert set(rows(restored, table, columns)) == ours, table
     assert rows(restored, "models", ["version"]) == rows(before, "models", ["version"])
-    assert "4 captures, 0 problems" in swirbox("verify", "--data-dir", restored).stdout
+    with Store(restored) as store:
+        assert vars(verify(store)) == {"captures": 4, "problems": {}}
 
 
 @pytest.mark.parametrize("name", ["store", "export"])

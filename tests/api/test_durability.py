@@ -11,14 +11,14 @@ import httpx
 import psutil
 import pytest
 
+from acquisition.archive.verify import verify
+from acquisition.storage.store import Store
 from tests.serving import Served, swirbox, until
 
 
 def findings(data_dir):
-    done = swirbox("verify", "--data-dir", data_dir, "--json", check=False)
-    found = json.loads(done.stdout)
-    assert done.returncode == bool(found["problems"])
-    return found
+    with Store(data_dir) as store:
+        return vars(verify(store))
 
 
 def files(data_dir):
@@ -46,7 +46,8 @@ def test_kill_9_loses_nothing_answered_and_leaves_nothing_else(tmp_path):
         file.seek(100_000)
         file.write(bytes([path.read_bytes()[100_000] ^ 1]))
     (stray := path.with_name("stray.h5")).touch()
-    assert findings(tmp_path)["problems"] == {
+    done = swirbox("verify", "--data-dir", tmp_path, "--json", check=False)
+    assert done.returncode == 1 and json.loads(done.stdout)["problems"] == {
         str(path): "does not match its checksum",
         str(stray): "belongs to no capture",
     }
