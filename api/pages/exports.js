@@ -72,7 +72,8 @@ function contents({ backup, captures, size_bytes, subjects, pais, models, withhe
   return [
     h("p", backup ? "This backup is for your own lab. It takes:" : "This is for sharing. It takes:"),
     facts([
-      ["Captures", `${captures}, ${size(size_bytes)}`],
+      ["Captures", captures],
+      ["Size", size(size_bytes)],
       ["Subjects", subjects],
       ["Instruments", pais],
       ["Models", backup && models],

@@ -24,10 +24,9 @@ export function importsPanel(signal) {
 
   const list = h(".stack");
   const load = async (own) => (await api.get("/jobs", { kind: "import", limit: 5 }, own)).items;
-  const draw = (jobs) =>
-    jobs.map((job) =>
-      h(".export", h("b", when(job.created_at)), h(".row", jobState(job)), summary(job.result)),
-    );
+  const line = (job) =>
+    h(".export", h("b", when(job.created_at)), h(".row", jobState(job)), summary(job.result));
+  const draw = (jobs) => (jobs.length ? jobs.map(line) : h("p.empty", "There is no import yet."));
   const refresh = live(list, load, draw, { signal, again: (jobs) => jobs.some(running) });
   return panel("Imports", list, h(".row", button("Import…", start)));
 }

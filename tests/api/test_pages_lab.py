@@ -46,7 +46,7 @@ def test_an_admin_exports_imports_and_reads_receipts(module_service, need, tmp_p
 
         press(exports, "Export everything")
         expect(dialog).to_contain_text("This backup is for your own lab")
-        expect(dialog.locator("dd").first).to_contain_text("2, ")
+        expect(dialog.locator("dd").first).to_have_text("2")
         calls = count()
         page.route("**/exports?*", lambda r: r.abort() if next(calls) < 3 else r.continue_())
         press(dialog, "Export")
