@@ -42,7 +42,7 @@ def lab(tmp_path):
         pai = tiny.instrument(store, "P001", "fakefinger/cheese", donor_id=ann.subject_id)
         bob = tiny.person(store, "S002", plan={"pai_ids": [pai.id]})
         shots = [tiny.capture(store, ann), tiny.capture(store, bob, origin="simulated")]
-        shots.append(tiny.capture(store, bob, pai, quality=["moved"]))
+        shots.append(tiny.capture(store, bob, pai))
         yield SimpleNamespace(store=store, ann=ann, bob=bob, pai=pai, shots=shots)
 
 
@@ -85,6 +85,7 @@ def test_a_backup_restores_everything(lab, tmp_path, need):
     need("sha256sum")
     tiny.person(lab.store, "S003")  # enrolled, and yet to come
     tiny.instrument(lab.store, "P002")
+    tiny.capture(lab.store, lab.bob, quality=["moved"], light_levels={"swir_1200": 0.98})
     sessions.skip(lab.store, lab.ann.id, None)
     correct(lab.store, lab.shots[0].id, Correction(finger=3, excluded=True, reason="slip"), "eve")
     model = Models(lab.store).install(DEFAULT_MODEL.read_bytes())

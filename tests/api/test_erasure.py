@@ -88,7 +88,7 @@ def test_a_running_service_keeps_no_byte_of_an_erased_subject(served):
         "replay_results": 3,
     }
     assert [(held["id"], held["captures"]) for held in shown["exports"]] == [(holding["id"], 1)]
-    assert shown["models"] == [{"id": version, "kind": "skin", "captures": 3}]
+    assert shown["models"] == [{"id": version, "kind": card.kind, "captures": 3}]
     assert shown["reports"] == ["fitted", "scored"]
     assert found(root, made.traces) == made.traces
 
