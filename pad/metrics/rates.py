@@ -137,15 +137,18 @@ def _at_threshold(names: list[str], outcomes: Floats, trials: Floats) -> dict[st
         "apcer": (apcer, trials[:, names.index(worst or "")]),
         "apcer_pooled": (apcer_pooled, trials[:, 1:].sum(1)),
         "bpcer": (bpcer, trials[:, 0]),
-        "acer": ((apcer + bpcer) / 2, trials.sum(1)),
-        "acer_pooled": ((apcer_pooled + bpcer) / 2, trials.sum(1)),
     }
     intervals: dict[str, Any] = {key: _interval(*rate) for key, rate in rates.items()}
     by_species = {name: _interval(by_class[:, c], trials[:, c]) for name, c in species.items()}
     if worst:  # it is no lower than any species', and one that was hardly tried may be the worst
         intervals["apcer"] = np.max([i for i in by_species.values() if i], axis=0).tolist()
+    found = {key: _number(rate[0]) for key, (rate, _) in rates.items()}
+    for key, attacks in ("acer", "apcer"), ("acer_pooled", "apcer_pooled"):
+        found[key] = _number((rates[attacks][0][0] + bpcer[0]) / 2)
+        both = intervals[attacks], intervals["bpcer"]  # many of one class say nothing of the other
+        intervals[key] = np.mean(both, axis=0).tolist() if all(both) else None
     return {
-        **{key: _number(rate[0]) for key, (rate, _) in rates.items()},
+        **found,
         "worst_species": worst,
         "apcer_by_species": {name: _number(by_class[0, code]) for name, code in species.items()},
         "apnrr": _number(_share(pooled[0, 0], pooled[0].sum())),

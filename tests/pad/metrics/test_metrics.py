@@ -81,6 +81,9 @@ def test_the_worst_species_interval_is_no_lower_than_any_species():
     intervals = measure(by_species(live=range(10, 30), rare=[20], fake=range(10)), 10)["intervals"]
     assert intervals["apcer"] == intervals["apcer_by_species"]["rare"]
     assert intervals["apcer"] == pytest.approx([0.21, 1], abs=0.005)
+    assert intervals["acer"] == pytest.approx(
+        [0.21 / 2, (1 + intervals["bpcer"][1]) / 2], abs=0.005
+    )
 
 
 def test_the_d_eer_interval_covers_the_truth_with_correlated_subjects():
