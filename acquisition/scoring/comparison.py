@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any
@@ -135,7 +135,7 @@ def compare(
         not_rated=NotRated(others, len(rows) - len(new), len(new) - len(rated)),
         disagreement_count=count,
         disagreements=[_disagreement(row, files) for row in differing[:MAX_DISAGREEMENTS]],
-        warnings=caveats([*origins, *map(_origin, rated)]),
+        warnings=[*caveats([*origins, *map(_origin, rated)]), *_silences(rated, files)],
     )
 
 
@@ -183,6 +183,7 @@ def _chosen(files: Sequence[ModelFile], which: Filter) -> Subquery:
         *(Capture.origin, Capture.simulated, PERSON.label("person"), lack.label("lack")),
         accepted[0].is_distinct_from(accepted[-1]).label("differ"),
         *(score.score.label(f"score{index}") for index, score in enumerate(scores)),
+        *(score.detail.label(f"detail{index}") for index, score in enumerate(scores)),
     ).outerjoin(Pai, Pai.id == Capture.pai_id)
     for score, file in zip(scores, files, strict=True):
         own = (score.capture_id == Capture.id) & (score.version == file.version)
@@ -216,6 +217,14 @@ def _of_new_people(
     theirs = theirs.where(Capture.subject_id.in_(people) | Capture.pai_id.in_(instruments))
     known = {who for id_, who in db.execute(theirs) if any(file.knows(id_) for file in files)}
     return [row for row in rows if row.person not in known]
+
+
+def _silences(rows: Sequence[Any], files: Sequence[ModelFile]) -> Iterator[str]:
+    """Each model's commonest reason for giving no answer."""
+    for index, file in enumerate(files):
+        reasons = Counter(filter(None, (getattr(row, f"detail{index}") for row in rows)))
+        for why, count in reasons.most_common(1):
+            yield f"{file.card.kind} {file.version} has no answer for {count} capture(s): {why}."
 
 
 def _disagreement(row: Any, files: Sequence[ModelFile]) -> Disagreement:

@@ -29,6 +29,7 @@ def store(tmp_path_factory):
         with store.writing() as db:
             for file, score in zip(FILES, scores, strict=False):
                 rest = {"model": "left", "threshold": 0, "deciding": False}
+                rest["detail"] = None if score else "dark"
                 db.add(Score(capture_id=id_, version=file.version, score=score, **rest))
 
     with Store(tmp_path_factory.mktemp("compared"), create=True) as store:
@@ -44,6 +45,7 @@ def store(tmp_path_factory):
         capture("kiosk", scores=(None, 0.9))
         capture("attack", new, tiny.instrument(store, "WAX"), scores=(0.1, 0.2))
         capture("kiosk, agreed", scores=(0.5, 0.5))
+        capture("dark", new, scores=(None, None))
         capture("lapsed", lapsed)
         capture("moved", quality=["moved"])
         capture("unscored", scores=[0.3])
@@ -56,7 +58,8 @@ def store(tmp_path_factory):
 
 def test_the_rates_rest_on_people_and_captures_that_are_new_to_both_models(store):
     found = compare(store, FILES, Filter())
-    assert (found.captures, found.rated) == (7, 2)
+    assert (found.captures, found.rated) == (8, 3)
+    assert found.warnings[0] == f"left {candidate.version} has no answer for 1 capture(s): dark."
     assert asdict(found.not_rated) == {"unlabelled": 2, "same_people": 2, "set_threshold": 1}
     assert asdict(found.left_out) == {
         "fitted_on": 1,

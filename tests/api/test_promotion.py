@@ -8,6 +8,8 @@ import pytest
 from playwright.sync_api import expect
 from typer.testing import CliRunner
 
+from acquisition.scoring.models import Models
+from acquisition.storage.store import Store
 from api.cli import app
 from pad.modelfile import Card, ModelFile, mark
 from pad.sample import ChannelSetup
@@ -155,3 +157,19 @@ def test_the_commands_take_a_model_from_its_file_to_deciding(lab, tmp_path, toy_
     assert lab.capture(sequence="no_laser")["decision"] == "attack"
     lab.present()
     assign(lab, lab.lenient, "deciding").raise_for_status()
+
+
+def test_a_command_tries_a_model_on_a_box_that_has_no_captures_yet(tmp_path, toy_kinds):  # noqa: F811
+    serials = 'cameras.swir.serial = "1"\ncameras.visible.serial = "2"'
+    (tmp_path / "box.toml").write_text(serials)
+    (config := tmp_path / "station.toml").write_text('data_dir = "data"\nprofile = "box.toml"')
+    files = toy(origins=["hardware"]), toy(), toy(origins=["hardware"], correction="reflectance")
+    with Store(tmp_path / "data", create=True) as store:
+        ids = [Models(store, load=False).install(file.to_bytes()).version for file in files]
+    real, simulated, calibrated = (
+        CliRunner().invoke(app, ["model", "assign", id_, "deciding", "--config", str(config)])
+        for id_ in ids
+    )
+    assert "is now deciding" in real.stdout
+    assert "this box is real" in str(simulated.exception)
+    assert "run `swirbox calibrate`" in str(calibrated.exception)
