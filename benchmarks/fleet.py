@@ -44,7 +44,7 @@ def main() -> None:
             shown = examples(options.bona_fide, options.attacks, TEST_SEED, box)
             passed = np.array(list(workers.map(judge, shown)))
             real = np.array([example.bona_fide for example in shown])
-            rates[box] = np.column_stack([1 - passed[real].mean(0), passed[~real].mean(0)])
+            rates[box] = np.column_stack([(~passed[real]).mean(0), passed[~real].mean(0)])
             cells = map("{:>{}.1%}".format, rates[box].flat, (18, 10, 20, 10))
             print(f"{box or 'nominal':>8}{''.join(cells)}", flush=True)
     met = True
