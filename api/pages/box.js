@@ -7,7 +7,7 @@ import { button, facts, fill, h, panel, sentence } from "./dom.js";
 import { live } from "./live.js";
 import { preview } from "./pictures.js";
 import { simulatorPanel } from "./simulator.js";
-import { lockoutsPanel, openKiosk, station } from "./station.js";
+import { lockedOutKiosks, openKiosk, station } from "./station.js";
 import { viewer } from "./viewer.js";
 import { badge, channelName, size, spoken } from "./words.js";
 
@@ -16,6 +16,7 @@ const NAMES = { visible: "Visible camera", swir: "SWIR camera" };
 
 export async function box(main, _, signal) {
   const [cards, counters] = [h(".cards"), h(".stack")];
+  const lockouts = lockedOutKiosks();
   const simulator = station.simulated && (await simulatorPanel());
   const slot = panel(
     "Slot",
@@ -29,14 +30,15 @@ export async function box(main, _, signal) {
   fill(
     main,
     h(".stack", cards, simulator && simulator.element, calibrationPanel(signal)),
-    h("aside.stack", slot, counters),
+    h("aside.stack", slot, lockouts.element, counters),
   );
   async function load() {
     if (simulator) await simulator.refresh();
     return api.get("/box");
   }
   function draw(state) {
-    fill(counters, lockoutsPanel(state.lockouts), panel("Station", totals(state)));
+    lockouts.show(state.lockouts);
+    fill(counters, panel("Station", totals(state)));
     return devices(state);
   }
   await live(cards, load, draw, { signal, again: () => true, everyS: POLL_S })();
