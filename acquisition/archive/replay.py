@@ -217,7 +217,7 @@ def _result(
         details={
             "simulated": capture.simulated,
             "captured_at": capture.created_at.isoformat(),
-            **{name: getattr(capture, name) for name in ("label", "species", "finger")},
+            **{name: getattr(capture, name) for name in ("label", "species", "finger", "excluded")},
             "shadows": [
                 {"version": v.score.version, "decision": v.decision, "reason": v.reason}
                 for v in verdicts[1:]

@@ -85,7 +85,7 @@ function comparison({ captures, export: exported }) {
     [
       exported ? `No. ${at + 1}` : button(`No. ${at + 1}`, () => review(ids, at, () => {}), { kind: "link" }),
       one.captured_at && [
-        h("p", labelName(one)),
+        h("p", labelName(one), one.excluded && " (excluded)"),
         h("p.hint", `${fingerName(one.finger)}, ${when(one.captured_at)}`),
       ],
     ],

@@ -43,10 +43,11 @@ class Shadowed(View):
 
 class Replayed(View):
     source_id: str
-    captured_at: datetime | None = None  # these four, and `shadows`, are not known of an old replay
+    captured_at: datetime | None = None  # these five, and `shadows`, are not known of an old replay
     label: str | None = None
     species: str | None = None
     finger: int | None = None
+    excluded: bool = False
     frames_equal: bool
     decision_before: Decision
     decision_after: Decision
