@@ -28,7 +28,6 @@ from swirbox.origin import Origin
 SETTLE_S = 2.0  # between the two readings of a temperature, at least
 STREAM_S = 25.0  # a trial GenTL producer marks its frames from 20 s into a stream
 ROUNDS = 2  # of the dark and each light
-BLINDED = 0.9  # a dark at this share of full scale leaves no room for a light to show
 SOFTLY = 3  # a third of the on-times, so that no band clips on a finger
 
 
@@ -231,14 +230,15 @@ class _CameraCheck:
                 f"If all is dark, raise cameras.{self._name}.max_dark and calibrate again.",
             )
         self._results.setdefault("ambient", ("passed", level))
-        dead = {error.device: error.message for error in dead_lights(recording, self._profile)}
+        errors = dead_lights(recording, self._profile)
+        dead = {error.device: error.message for error in errors if error.code == "light_dead"}
         self._unlit |= dead.keys()
         levels = light_levels(recording)
         for name in self._lights.keys() & recording.header.channels.keys():
             result: Result = "passed", "raises its channel above the dark"
             if name in levels:
                 result = findings.light_level(name, levels[name])
-            if name in dead and dark < BLINDED:
+            if name in dead:
                 result = "failed", f"{dead[name]} The profile has it on D{self._lights[name].pin}."
             elif dark > limit:
                 result = "skipped", "it cannot be told from the light that leaks in"

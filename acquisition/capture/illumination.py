@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from acquisition.recording.frames import LiveRecording
 from devices.errors import FrameError
 from devices.profile import Profile
@@ -32,13 +34,19 @@ def in_turn(
 
 def dead_lights(recording: LiveRecording, profile: Profile) -> list[FrameError]:
     """Judged on the whole frame: whatever lies on the slot, its rim reflects something."""
-    dead = []
+    dead = {}
     for name, info in recording.header.lit.items():
-        above = recording.blocks(name) - recording.blocks(dark_of(info.camera))[0]
-        if above.max(axis=(1, 2)).min() < profile.lights[name].min_signal * info.full_scale:
+        dark = recording.blocks(dark_of(info.camera))[0]
+        brightest = (recording.blocks(name) - dark).max(axis=(1, 2))
+        if brightest.min() >= profile.lights[name].min_signal * info.full_scale:
+            continue
+        if np.median(dark) > profile.cameras[info.camera].max_dark * info.full_scale:
+            message = "room light blinds it. Shade the slot, and check the box's lid."
+            dead[info.camera] = FrameError(info.camera, "light_leak", message)
+        else:
             message = "its frame is no brighter than the dark. Check its supply and wiring."
-            dead.append(FrameError(name, "light_dead", message))
-    return dead
+            dead[name] = FrameError(name, "light_dead", message)
+    return list(dead.values())
 
 
 def require_lit(recording: LiveRecording, profile: Profile) -> None:

@@ -32,7 +32,12 @@ def inspect(recording: LiveRecording, profile: Profile) -> Inspection:
     failed = quality.of_frames(recording, profile)
     changed = changed_cameras(recording, recording.header.calibration) or _lowered_clips(recording)
     swapped, levels = _swapped_lights(recording), light_levels(recording)
-    changed = changed or _changed_meanwhile(recording) or swapped
+    changed = changed or _changed_meanwhile(recording)
+    # A changed camera spoils its own rim; a swapped light may shine into the other camera's dark.
+    cameras = {fault.device for fault in changed}
+    changed = [
+        f for f in swapped if recording.header.lit[f.device].camera not in cameras
+    ] or changed
     if changed or "light_leak" in failed:  # either would be blamed on the lights' age
         levels = {}
     if drift.past_limit(levels):

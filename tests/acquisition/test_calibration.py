@@ -238,6 +238,8 @@ def test_a_laser_that_fades_during_its_burst_is_named_and_room_light_blames_no_l
     assert drift.past_limit(faded.light_levels) == [LASER]
     for ambient in 0.1, 0.7, 5:
         assert "light_drift" not in inspected(fleet(None), "bona_fide", ambient=ambient).quality
+    blinded = inspected(fleet(None), "bona_fide", ambient=5)
+    assert [(fault.device, fault.code) for fault in blinded.faults] == [("swir", "light_leak")]
 
 
 def test_calibrating_a_tired_light_changes_none_of_a_finger_s_views(calibration, tmp_path):
