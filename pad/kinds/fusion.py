@@ -65,23 +65,26 @@ class Fusion(Ensemble):
 
     @classmethod
     def files(cls, settings: FusionSettings) -> list[Path]:
-        found = [Path(name) for name in settings.members if name not in kinds()]
-        for name in filter(kinds().count, settings.members):
+        installed = kinds()
+        found = [Path(name) for name in settings.members if name not in installed]
+        for name in filter(installed.count, settings.members):
             own = checked_settings(name, settings.member_settings.get(name, {}))
             found += model_class(name).files(own)
         return found
 
     @classmethod
     def fit(cls, settings: FusionSettings, training: Training) -> Weights:
+        installed = kinds()
+
         def member(name: str) -> tuple[Recipe | None, Detector]:
-            if name not in kinds():
+            if name not in installed:
                 return None, _trained_member(name, training)
             recipe = Recipe(name, settings.member_settings.get(name, {}), training.seed)
             data = training.examples, training.validation
             return recipe, fit(recipe, *data, training.workdir, training.track, training.workers)
 
         # Files first, so that a wrong name is found before anything is trained.
-        made = {name: member(name) for name in sorted(settings.members, key=kinds().count)}
+        made = {name: member(name) for name in sorted(settings.members, key=installed.count)}
         recipes, members = zip(*(made[name] for name in settings.members), strict=True)
         held_out = training.validation
         rows = training.workers.map(partial(_scores, members), held_out)
@@ -128,7 +131,7 @@ def settings_with_members(pairs: Sequence[str], names: Sequence[str]) -> dict[st
     if "fusion" not in names:
         return parse_settings(pairs, names)
     own = parse_settings(pairs, ["fusion"], strict=False)["fusion"]
-    members = [m for m in checked_settings("fusion", own).model_dump()["members"] if m in kinds()]
+    members = list(filter(kinds().count, checked_settings("fusion", own).model_dump()["members"]))
     # A bare `weights` is the fusion's, though a network may have a setting of that name too.
     pairs = [f"fusion.{pair}" if pair.partition("=")[0].strip() in own else pair for pair in pairs]
     others = [name for name in dict.fromkeys([*names, *members]) if name != "fusion"]

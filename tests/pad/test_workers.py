@@ -120,7 +120,7 @@ def test_little_is_done_ahead_of_a_caller_that_pauses(workers, tmp_path):
 
 @pytest.mark.parametrize("workers", ["processes"], indirect=True)  # the commands' test has Dask
 def test_training_and_scoring_give_the_same_bits(workers, tmp_path):
-    data = toys.image_folder(tmp_path, 6)
+    data = toys.image_folder(tmp_path, 5, ["Latex"])
     (data / "Live/009_0.png").write_text("no image")
     examples = image_examples(data)[0]
     here, there = (
@@ -134,19 +134,12 @@ def test_training_and_scoring_give_the_same_bits(workers, tmp_path):
     assert sum(bool(outcome.reason) for outcome in other) == 2
 
 
-def die_once(flag, load):
-    if not flag.exists():
-        flag.touch()
-        os.kill(os.getpid(), signal.SIGKILL)
-    return load()
-
-
 def test_a_study_outlives_a_worker_killed_half_way(workers, dask, tmp_path, request):
     rows = [Row(kind, Recipe(kind)) for kind in ("left", "right", "usual", "broken")]
-    training, test = toys.examples(), toys.examples(seed=1)
+    training, test = toys.examples(10), toys.examples(5, seed=1)
     here = run_grid(rows, [as_given("all", "", training, test, 0)], tmp_path / "here")
     flag, doomed = tmp_path / "killed", test[len(test) // 2]
-    test[len(test) // 2] = replace(doomed, load=partial(die_once, flag, doomed.load))
+    test[len(test) // 2] = replace(doomed, load=partial(toys.die_once, flag, doomed.load))
     if request.node.callspec.id == "dask":
         dask.add_worker()  # both may come to that example at one time
     toys.FITS.clear()

@@ -125,6 +125,13 @@ def sample(left, right):
     return Sample.of({"left": np.full((1, 4, 4), left), "right": np.full((1, 4, 4), right)})
 
 
+def die_once(flag, load):
+    if not flag.exists():
+        flag.touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return load()
+
+
 def examples(people=30, each=4, attacks=("latex", "glue"), gaps=(4, 4), seed=0, wearers=False):
     """Attacks lie `gaps` standard deviations below bona fide ones, on the left and the right."""
     rng = np.random.default_rng(seed)
