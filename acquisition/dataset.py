@@ -64,7 +64,14 @@ def open_examples(
     if is_store(path) or is_export(path):
         if not (captures := examples(path, where, say)):
             raise ValueError(f"{path} has no labelled captures that can be used")
-        return captures
+        real = [capture for capture in captures if capture.origin != "simulated"]
+        if not 0 < len(real) < len(captures) or "origin" in choosing.keys_in(where):
+            return captures
+        say(  # or the model could never decide on a real finger
+            f"Left out {len(captures) - len(real)} simulated capture(s), as there are real ones. "
+            "Choose with --where origin=simulated, or mix them with --where 'origin=*'."
+        )
+        return real
     if path.suffix.lower() == ".toml" or (path / MAP_NAME).is_file():
         return choosing.select(array_examples(path, say), where)
     if not path.is_dir():

@@ -68,6 +68,7 @@ class NotCompared:
     fitted_on: int = 0
     consent_expired: int = 0
     failed_quality: int = 0
+    simulated: int = 0  # labelled ones, where there are real ones too
     unscored: int = 0  # stored, and waiting to be rescored
     not_kept: int = 0  # without a score, and without the frames to give one
 
@@ -204,6 +205,8 @@ def _labelled(
             left_out[why] += 1
         else:
             rows.append(row)
+    if real := [row for row in rows if not row.simulated]:
+        left_out["simulated"], rows = len(rows) - len(real), real
     return rows, left_out
 
 

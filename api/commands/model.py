@@ -35,6 +35,7 @@ REASONS = {
     "fitted_on": "that a model was fitted on",
     "consent_expired": "whose consent has expired",
     "failed_quality": "that failed a quality check",
+    "simulated": "simulated",
     "unscored": "not scored",
     "not_kept": "with no score, whose frames were not kept",
     "unlabelled": "with no label",

@@ -12,6 +12,7 @@ const REASONS = {
   fitted_on: "that a model was fitted on",
   consent_expired: "whose consent has expired",
   failed_quality: "that failed a quality check",
+  simulated: "simulated",
   unscored: "not yet scored",
   not_kept: "with no score, whose frames were not kept",
   unlabelled: "with no label",

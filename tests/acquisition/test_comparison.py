@@ -46,6 +46,7 @@ def store(tmp_path_factory):
         capture("attack", new, tiny.instrument(store, "WAX"), scores=(0.1, 0.2))
         capture("kiosk, agreed", scores=(0.5, 0.5))
         capture("dark", new, scores=(None, None))
+        capture("simulated", new, origin="simulated")
         capture("lapsed", lapsed)
         capture("moved", quality=["moved"])
         capture("unscored", scores=[0.3])
@@ -65,6 +66,7 @@ def test_the_rates_rest_on_people_and_captures_that_are_new_to_both_models(store
         "fitted_on": 1,
         "consent_expired": 1,
         "failed_quality": 1,
+        "simulated": 1,
         "unscored": 1,
         "not_kept": 0,
     }

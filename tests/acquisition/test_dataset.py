@@ -116,6 +116,16 @@ def test_a_damaged_capture_is_named_in_training(tmp_path, toy_kinds, damage):  #
         train("usual", examples(tmp_path))
 
 
+def test_simulated_captures_among_real_ones_are_used_only_if_asked_for(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        for origin in "hardware", "simulated":
+            tiny.capture(store, tiny.person(store, origin), origin=origin)
+    said = []
+    assert [e.origin for e in open_examples(tmp_path, say=said.append)] == ["hardware"]
+    assert "Left out 1 simulated" in said[0]
+    assert len(open_examples(tmp_path, where=["origin=*"])) == 2
+
+
 def test_a_command_takes_a_stations_config(lab, tmp_path, toy_kinds, pad_command):  # noqa: F811
     (config := tmp_path / "station.toml").write_text(f'data_dir = "{lab.root}"')
     card = Card(kind="bright", settings={}, origins=[], threshold=0)
