@@ -6,18 +6,22 @@ It is trained briefly, as time does not depend on the weights. VGG16's stand in 
 import tempfile
 from pathlib import Path
 
+from acquisition.dataset import examples
 from benchmarks.capture import latency
+from pad.kinds.fusion import settings_with_members
+from pad.training import train
 from tests.serving import Served, swirbox
 
 SETTINGS = "preset=swir", "epochs=1", "laser-vggface.stand_in=true"
 
 
 def trained_fusion(folder: Path) -> bytes:
-    data, model = folder / "collection", folder / "fusion.model"
+    data = folder / "collection"
     swirbox("simulate", "dataset", "--bona-fide", 60, "--attacks", 30, "--data-dir", data)
-    settings = [f"--set={setting}" for setting in SETTINGS]
-    swirbox("pad", "train", "fusion", "--data", data, "--out", model, *settings)
-    return model.read_bytes()
+    settings = settings_with_members(SETTINGS, ["fusion"])["fusion"]
+    fusion = train("fusion", examples(data), settings, keep_useless=True)
+    # One epoch may leave it at chance, and a station lets no model decide whose card says so.
+    return fusion.revised(validation={}).to_bytes()
 
 
 def main(folder: Path) -> None:

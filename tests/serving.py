@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import httpx
+from typer.testing import CliRunner
 
 SWIRBOX = str(Path(sys.executable).with_name("swirbox"))
 
@@ -16,6 +17,15 @@ SWIRBOX = str(Path(sys.executable).with_name("swirbox"))
 def swirbox(*args, check=True, **options):
     done = subprocess.run([SWIRBOX, *map(str, args)], capture_output=True, text=True, **options)
     assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def command(*args):
+    """As `swirbox`, but in this process, which saves the imports. A refusal is raised."""
+    from api.cli import app
+
+    done = CliRunner().invoke(app, list(map(str, args)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
     return done
 
 

@@ -92,7 +92,9 @@ class Faults:
         """What a recording shows of its lights and cameras replaces what was known of them."""
         found = {fault.device: fault for fault in _optical_faults(header, inspection)}
         seen = {*header.channels, *(info.camera for info in header.channels.values())}
-        if "light_leak" in inspection.quality:  # to a dazzled camera, every light looks dead
+        if (
+            "light_leak" in inspection.quality
+        ):  # room light is no fault, and it misleads about the lights
             found = {
                 name: fault
                 for name, fault in found.items()

@@ -74,18 +74,6 @@ export function lockedOutKiosks() {
   return { element, show };
 }
 
-/** The kiosks that must wait after attacks, or null. */
-export function lockoutsPanel(lockouts) {
-  const rows = lockouts.map(({ token_id, name, wait_s }) =>
-    h(
-      ".row",
-      h("p", `${name} met repeated attacks, and waits another ${wait_s} s.`),
-      button("Clear", () => api.delete(`/tokens/${token_id}/lockout`)),
-    ),
-  );
-  return rows.length ? panel("Locked-out kiosks", rows) : null;
-}
-
 /** Gives this browser a kiosk token, unless it has a valid one, and never the console's own. */
 export async function openKiosk({ detail: clicks }) {
   if (clicks > 1) return;

@@ -14,7 +14,7 @@ import pytest
 from acquisition.storage import tokens
 from acquisition.storage.store import Store
 from swirbox.client import NotVerified, verify
-from tests.serving import swirbox, until
+from tests.serving import command, until
 
 SHAPES = {
     "visible": (1, 1026, 1282),
@@ -77,10 +77,10 @@ def test_plain_h5py_reads_the_file_and_the_pictures_agree(served):
 
 
 def test_only_the_service_user_can_read_what_is_stored(served):
-    served.capture(sequence="no_laser")
+    assert stored(served) or served.capture(sequence="no_laser")
     for path in served.data_dir.rglob("*"):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
-    assert swirbox("verify", "--data-dir", served.data_dir).returncode == 0
+    assert command("verify", "--data-dir", served.data_dir).exit_code == 0
 
 
 def test_a_kiosk_gets_a_signed_print_from_a_short_capture_that_is_not_stored(served):

@@ -21,7 +21,7 @@ from acquisition.storage.tables import InstalledModel
 from api.streams import TOKEN_CHECK_S
 from devices.profile import load_profile
 from devices.sequence import load_plans
-from tests.serving import Served, swirbox, until
+from tests.serving import Served, command, until
 
 SHORT = {"sequence": "no_laser"}
 BRIEF = {"sequence": "brief"}
@@ -154,8 +154,8 @@ def test_the_sign_in_page_s_line_makes_a_token_that_is_never_stored(module_servi
     assert client.get("/tokens/me").json()["role"] == "kiosk"
     for path in filter(lambda path: path.is_file(), module_service.data_dir.rglob("*")):
         assert secret.encode() not in path.read_bytes()
-    listed = json.loads(swirbox("token", "list", "--json", *store).stdout)
-    swirbox("token", "revoke", next(row["id"] for row in listed if row["name"] == "door"), *store)
+    listed = json.loads(command("token", "list", "--json", *store).stdout)
+    command("token", "revoke", next(row["id"] for row in listed if row["name"] == "door"), *store)
     assert client.get("/tokens/me").status_code == 401
 
 

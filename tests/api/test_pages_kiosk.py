@@ -1,11 +1,14 @@
 """The kiosk, in Chromium."""
 
 import signal
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect
 
+from acquisition.storage.store import Store
+from acquisition.storage.tables import Token
 from tests.browsing import chromium, sign_in, token_of, visitor
 from tests.serving import Served, until
 
@@ -127,21 +130,44 @@ def test_each_trouble_gets_one_steady_prompt(browser, served):
         sign_in(console, served.operator, "/console#lab")
         break_("swir_1300", "dead", now=True)
         expect(prompt(page)).to_have_text("Out of service")
-        expect(console.get_by_text("Check its supply and wiring")).to_be_visible()
+        expect(console.get_by_text("SWIR 1300 nm: its frame is no brighter")).to_be_visible()
         page.wait_for_timeout(2000)
         served.admin.delete("/simulator/faults")
         expect(prompt(page)).to_have_text("Place your finger")
         expect(prompt(second)).to_have_text("One moment")
         assert shown(page) == ["out", "place"]
 
+        with Store(served.data_dir) as store, store.writing() as db:
+            token = db.get(Token, served.kiosk.get("/tokens/me").json()["id"])
+            token.lockout_s, token.locked_until = 900, datetime.now(UTC) + timedelta(seconds=900)
+        expect(prompt(page)).to_have_text("Please wait")
+        console.get_by_role("link", name="Box").click()
+        console.get_by_role("button", name="Clear").focus()
+        countdown = console.get_by_text("met repeated attacks")
+        expect(countdown).not_to_have_text(countdown.inner_text())
+        console.keyboard.press("Enter")  # the button has kept the focus
+        expect(prompt(page)).to_have_text("Place your finger")
+        assert shown(page) == ["limit", "place"]
+
         served.process.send_signal(signal.SIGSTOP)
         try:
             expect(prompt(page)).to_have_text("Out of service")
             expect(console.get_by_text("No connection")).to_be_visible()
+            away = {"status": 503, "detail": "the database server is unavailable"}
+            console.route("**/events", lambda route: route.fulfill(status=503, json=away))
+            expect(console.get_by_text(away["detail"])).to_be_visible()
         finally:
             served.process.send_signal(signal.SIGCONT)
         expect(prompt(page)).to_have_text("Place your finger")
         assert shown(page) == ["out", "place"]
+        console.close()
+
+        (model,) = served.admin.get("/models").json()["items"]
+        served.admin.put(f"/models/{model['id']}", json={"role": "idle"})
+        served.present()
+        expect(prompt(page)).to_have_text("Out of service")
+        served.present("none")
+        served.admin.put(f"/models/{model['id']}", json={"role": "deciding"}).raise_for_status()
 
         page.evaluate(HIDE, True)
         expect(prompt(second)).to_have_text("Place your finger")
