@@ -62,7 +62,8 @@ def test_frame_ids_may_wrap(bench):
     ("faults", "code", "place"),
     [
         ({"drop_frame": 1}, "frame_lost", "frame 2 of"),
-        ({"drop_frame": 0}, "frame_missing", "frame"),
+        # Where frames are evenly spaced, only the count tells that the first was lost.
+        ({"drop_frame": 0}, {"swir": "frame_mistimed", "visible": "frame_missing"}, "frame 3 of"),
         ({"incomplete_frame": 1}, "incomplete_frame", "frame 2 of"),
         ({"stale_frame": 0}, "frame_mistimed", "frame 2 of"),
         ({"stale_frame": 2}, "frame_stale", "frame 3 of"),
@@ -80,7 +81,7 @@ def test_a_frame_that_cannot_be_proven_fails_the_run_and_not_the_next(
         simulator.inject(Fault(camera, fault, at_frame))
     with pytest.raises(FrameError, match=f"^{camera}: {place}") as caught:
         list(box.run(PLANS["no_laser"]))
-    assert caught.value.code == code
+    assert caught.value.code == (code[camera] if isinstance(code, dict) else code)
     assert_true_frames(simulator, box, PLANS["no_laser"])
     assert box.restarts == 0
 
