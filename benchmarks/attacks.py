@@ -12,6 +12,7 @@ from pad.detector import Detector
 from pad.sample import Example
 from pad.training import train
 from simulators import DEFAULT_MODEL
+from simulators.dataset import examples
 from simulators.default_model import HARDEST
 from simulators.scene import VARIATIONS
 from swirbox.workers import Workers
@@ -30,9 +31,10 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     species = [*VARIATIONS, *[HARDEST] * 9]
-    test = kept_examples(options.out, 1000, 20 * len(species), TEST_SEED, species)
     with Workers.open(count=options.workers) as workers:
-        skin = train("skin", kept_examples(options.out, 400, 0, TRAINING_SEED), workers=workers)
+        kept = partial(kept_examples, options.out.absolute(), workers)
+        test = kept(examples(1000, 20 * len(species), TEST_SEED, species=species))
+        skin = train("skin", kept(examples(400, 0, TRAINING_SEED)), workers=workers)
         plain = {name: array for name, array in skin.model.weights.items() if "edge" not in name}
         detectors = {
             "default model": Detector.from_bytes(DEFAULT_MODEL.read_bytes()),

@@ -6,10 +6,10 @@ models read kept on disk, 3 MB a capture. Run it again to resume.
 
 import argparse
 import io
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from pad.data.splits import hold_out
 from pad.evaluation.plan import SWIR_STUDY, Layout, plan_rows
 from pad.evaluation.protocols import GROUPS, Partition
 from pad.evaluation.study import run_study, summary
-from pad.sample import ChannelSetup, Example, Image, Sample
+from pad.sample import Example, Image, Sample
 from pad.training import Recipe
 from simulators.dataset import examples
 from swirbox.files import write_whole
@@ -37,27 +37,29 @@ SETTINGS = {
 }
 
 
-def drawn_once(folder: Path, channels: Mapping[str, ChannelSetup], example: Example) -> Sample:
-    kept = {name: LASER_FRAMES if channel.laser else 1 for name, channel in channels.items()}
+def kept_examples(folder: Path, workers: Workers, made: list[Example]) -> list[Example]:
+    """Each is drawn once, as that takes longer than any model takes to score it."""
+    channels = made[0].load().channels
+    frames = {name: LASER_FRAMES if channel.laser else 1 for name, channel in channels.items()}
 
-    def read(channel: str, count: int) -> Image:
-        if not (file := folder / f"{example.id}.npz").exists():
-            sample = example.load()
-            frames = {name: sample.read(name, n).astype(np.float16) for name, n in kept.items()}
-            np.savez(content := io.BytesIO(), **frames)
-            write_whole(file, content.getvalue())
-        with np.load(file) as frames:
-            return frames[channel][:count].astype(np.float32)
+    def file(example: Example) -> Path:
+        return Path(folder, "frames", f"{example.id}.npz")
 
-    return Sample(kept, read, channels, "reflectance")
+    def draw(example: Example) -> None:
+        sample, content = example.load(), io.BytesIO()
+        np.savez(content, **{name: np.float16(sample.read(name, n)) for name, n in frames.items()})
+        write_whole(file(example), content.getvalue())
 
+    def load(example: Example) -> Sample:
+        return Sample(frames, partial(_read, file(example)), channels, "reflectance")
 
-def kept_examples(
-    out: Path, bona_fide: int, attacks: int, seed: int, species: list[str] | None = None
-) -> list[Example]:
-    made = examples(bona_fide, attacks, seed, species=species)
-    load = partial(drawn_once, out / "frames", made[0].load().channels)
+    list(workers.map(draw, [example for example in made if not file(example).exists()]))
     return [replace(example, load=partial(load, example)) for example in made]
+
+
+def _read(file: Path, channel: str, count: int) -> Image:
+    with np.load(file) as frames:
+        return frames[channel][:count].astype(np.float32)
 
 
 def main() -> None:
@@ -67,8 +69,13 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[], help="as `pad evaluate` takes it")
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
-    given = kept_examples(options.out, 400, 400, TRAINING_SEED)
-    test = kept_examples(options.out, 1000, 600, TEST_SEED)
+    with Workers.open(count=options.workers) as workers:
+        print(summary(study(options.out.absolute(), options.models, options.set, workers)))
+
+
+def study(out: Path, models: list[str], settings: list[str], workers: Workers) -> dict[str, Any]:
+    given = kept_examples(out, workers, examples(400, 400, TRAINING_SEED))
+    test = kept_examples(out, workers, examples(1000, 600, TEST_SEED))
     partitions = []
     for name, groups in GROUPS.items():
         unknown = {e.id for e in given + test if (e.species or "").split("/")[0] in groups}
@@ -79,11 +86,9 @@ def main() -> None:
         )
     data = {"origins": ["simulated"], "test_source": None, "examples": len(given + test)}
     layout = Layout(partitions, data | {"unusable": {}, "duplicates": [], "warnings": []})
-    pairs = [pair for kind in options.models for pair in SETTINGS.get(kind, [])] + options.set
-    rows = plan_rows(SWIR_STUDY, options.models, pairs, None, Recipe(""), given)
-    with Workers.open(count=options.workers) as workers:
-        say = partial(print, flush=True)
-        print(summary(run_study(SWIR_STUDY, rows, layout, options.out, say=say, workers=workers)))
+    pairs = [pair for kind in models for pair in SETTINGS.get(kind, [])] + settings
+    rows = plan_rows(SWIR_STUDY, models, pairs, None, Recipe(""), given)
+    return run_study(SWIR_STUDY, rows, layout, out, say=partial(print, flush=True), workers=workers)
 
 
 if __name__ == "__main__":
