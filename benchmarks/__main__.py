@@ -1,12 +1,13 @@
-"""Runs every benchmark but the soak, one after another. Leave the machine otherwise idle."""
+"""Runs every timed benchmark, one after another. Leave the machine otherwise idle."""
 
 import subprocess
 import sys
 
-ALL = "capture commands console store export replay sift networks deciding metrics cluster lab"
+CAPTURING = "capture aravis supervised deciding console lab background"
+OTHERS = "commands store export replay sift networks metrics cluster"
 
 failed = []
-for name in ALL.split():
+for name in f"{CAPTURING} {OTHERS}".split():
     print(f"\n== {name}", flush=True)
     if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
         failed.append(name)
