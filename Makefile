@@ -2,6 +2,7 @@ PYTHON ?= python3
 PORT = 8000
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+PACKAGES := acquisition api devices migrations pad simulators swirbox
 INPUTS := pyproject.toml constraints.txt simulators/bobcat/gentl.c
 
 .PHONY: run bench test test-install lint install
@@ -10,7 +11,8 @@ run: .venv/base
 	$(BIN)/swirbox serve --simulate --data-dir .data --port $(PORT)
 
 test: install
-	$(BIN)/pytest --numprocesses 4 --dist loadfile
+	$(BIN)/python -m compileall -q $(PACKAGES)  # once, and not in each process that a test starts
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 test-install: install
 	$(BIN)/pytest -m install

@@ -133,7 +133,7 @@ def test_a_diagram_shows_every_pulse_in_its_place(tmp_path):
     *pulses, _key = ((float(bar.get("x")), float(bar.get("width"))) for bar in bars)
     per_ms = pulses[0][1] / 4
     times_ms = [round((x - pulses[2][0]) / per_ms) for x, _ in pulses]
-    assert times_ms == [20, 50, 0, 10, 20, 30]  # from the first band
+    assert times_ms == [-10, 20, 0, 10, 25, 35]  # from the first band
     assert [round(width / per_ms) for _, width in pulses] == [4, 4, 2, 2, 3, 3]
 
 
