@@ -187,8 +187,8 @@ def _fit(fingers: list[Tests], kept: Mask) -> dict[str, NDArray[Any]]:
         total = (values * masks[..., None]).sum(axis=0) + PRIOR_FINGERS * values[masks].mean(axis=0)
         mean = total / (masks.sum(axis=0)[..., None] + PRIOR_FINGERS) * (test != "edge")
         whiten = whitening((values - mean)[masks])
-        for _ in range(2 if test == "edge" else 0):
-            whiten = whitening(np.concatenate([_creases(v[mask], whiten) for v, mask in patches]))
+        if test == "edge":
+            whiten = _edge_whitening([steps[mask] for steps, mask in patches], whiten)
         always = (masks.mean(axis=0) >= ALWAYS) & (test != "edge")
         worst = [_distances(test, v - mean, whiten, mask | always).max() for v, mask in patches]
         # In units of a rare finger's worst patch, so that each test rejects about as many.
@@ -197,6 +197,14 @@ def _fit(fingers: list[Tests], kept: Mask) -> dict[str, NDArray[Any]]:
         fitted = {"mean": mean, "whiten": whiten, "always": always, "unit": unit}
         weights |= {f"{test}.{name}": array for name, array in fitted.items()}
     return weights
+
+
+def _edge_whitening(fingers: list[Image], whiten: Image) -> Image:
+    """Fitted to the creases, and scaled so that the noise of a quiet capture is 1."""
+    for _ in range(2):
+        whiten = whitening(np.concatenate([_creases(steps, whiten) for steps in fingers]))
+    noise = [np.median(np.linalg.norm(steps @ whiten, axis=1)) for steps in fingers]
+    return whiten / np.float32(np.quantile(noise, 0.1) or 1)
 
 
 def _creases(steps: Image, whiten: Image) -> Image:
@@ -226,8 +234,9 @@ def _maps(weights: Weights, tests: Tests) -> dict[str, Image]:
 
 def _distances(test: str, residuals: NDArray[Any], whiten: NDArray[Any], mask: Mask) -> Image:
     distance = (np.linalg.norm(residuals @ whiten, axis=2) * mask).astype(np.float32)
-    if test == "edge" and distance.any():  # against the noise of this camera and this hand
-        distance /= np.median(distance[distance > 0])
+    if test == "edge" and distance.any():
+        # More noise raises every step, but less noise does not lower a crease.
+        distance /= max(np.median(distance[distance > 0]), 1)
     # One odd patch is a crease or a bad pixel. Of nine, an overlay covers five, and its edge three.
     nine = sliding_window_view(np.pad(distance, 1, "edge"), (3, 3)).reshape(*distance.shape, 9)
     return np.sort(nine)[..., -3 if test == "edge" else -5]

@@ -12,7 +12,7 @@ from pad.kinds.networks.planes import BANDS, LASER
 from pad.kinds.speckle import contrast, moving_contrast, standing_contrast
 from pad.sample import Example, Sample
 from pad.training import train
-from simulators.dataset import recording
+from simulators.dataset import examples, recording
 from simulators.scene import Presentation
 
 SILICONE = "overlay_transparent/silicone"
@@ -105,3 +105,13 @@ def test_contrast_is_one_over_the_root_of_the_patterns_in_an_exposure(seed, patt
     frozen = np.repeat(frames[:1], 16, axis=0)
     assert standing_contrast(frozen, 16) == pytest.approx(contrast(frozen, 16), rel=1e-3)
     assert not moving_contrast(frozen, 16).any()
+
+
+def test_a_quieter_box_gives_a_finger_the_score_that_it_had_at_home():
+    noisy, quiet = 100, None
+    detector = train("skin", examples(20, 0, 1, noisy))
+    home, away = (
+        [detector.assess(example.load()).score for example in examples(6, 0, 2, box)]
+        for box in (noisy, quiet)
+    )
+    assert np.mean(away) == pytest.approx(np.mean(home), rel=0.12)
