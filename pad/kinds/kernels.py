@@ -9,8 +9,9 @@ import numba
 A = TypeVar("A")
 B = TypeVar("B")
 
+# Without forceinline, a kernel that calls another rounds differently once it comes from the cache.
 kernel: Callable[[Callable[..., Any]], Any] = numba.njit(
-    cache=True, nogil=True, fastmath=True, error_model="numpy"
+    cache=True, nogil=True, fastmath=True, forceinline=True, error_model="numpy"
 )
 
 
