@@ -22,6 +22,7 @@ from swirbox.errors import OutOfReach
 from swirbox.workers.payload import ONE_THREAD, Done, Payload, carry_out
 
 TRIES = 3
+NICE = 10  # a tenth of a contested core; at 19, a busy station would starve the work for minutes
 # Else glibc gives an image's arrays back and faults them in anew: a quarter of SIFT's time.
 KEEP_MEMORY = {"MALLOC_TOP_PAD_": str(64 << 20)}
 
@@ -107,7 +108,7 @@ class _Child:
         with theirs:
             self.process = python(main, theirs.fileno(), ONE_THREAD | KEEP_MEMORY)
         if low_priority:
-            os.setpriority(os.PRIO_PROCESS, self.process.pid, 19)
+            os.setpriority(os.PRIO_PROCESS, self.process.pid, NICE)
 
     def ask(self, work: Payload, items: Payload) -> Done | Exception:
         self._pipe.send((replace(work, pickled=b"") if work.id == self._has else work, items))

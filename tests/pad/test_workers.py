@@ -231,7 +231,7 @@ def test_only_a_job_that_repays_it_starts_processes(monkeypatch):
 
 def test_background_work_gives_way_to_everything():
     with Workers.open(background=True) as workers:
-        assert list(workers.map(os.nice, [0])) == [19]
+        assert list(workers.map(os.nice, [0])) == [10]
 
 
 def test_work_that_kills_every_worker_is_given_up():
