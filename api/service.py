@@ -32,6 +32,7 @@ from simulators.scenario_runner import ScenarioRunner
 from simulators.scene import FleetBox
 from simulators.simulator import Simulator
 from swirbox.origin import Origin
+from swirbox.threads import in_background
 
 T = TypeVar("T")
 
@@ -121,9 +122,7 @@ def _models(store: Store, simulate: bool) -> Models:
 
 @contextmanager
 def _repeated(work: Callable[[], None], every_s: float) -> Iterator[None]:
-    stopped = threading.Event()
-
-    def repeat() -> None:
+    def repeat(stopped: threading.Event) -> None:
         began_s, said = time.monotonic(), None
         while not stopped.wait(max(0.001, began_s + every_s - time.monotonic())):
             began_s = time.monotonic()
@@ -134,13 +133,8 @@ def _repeated(work: Callable[[], None], every_s: float) -> Iterator[None]:
                 if said != (said := repr(error)):
                     log.exception("%s failed", work.__qualname__)
 
-    thread = threading.Thread(target=repeat, name=work.__name__)
-    thread.start()
-    try:
+    with in_background({work.__name__: repeat}):
         yield
-    finally:
-        stopped.set()
-        thread.join()
 
 
 def _patiently(step: Callable[[], T]) -> T:

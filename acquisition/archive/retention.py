@@ -14,6 +14,7 @@ from acquisition.storage.outages import Unavailable
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture
 from swirbox.errors import Refusal
+from swirbox.threads import in_background
 
 BATCH = 100
 SWEEP_EVERY_S = 60.0
@@ -91,10 +92,10 @@ def enforced(store: Store, at_most_hours: float | None = None) -> Iterator[None]
 
     Frames keep the limit that they were taken under, unless this one is shorter.
     """
-    stopped, clock = threading.Event(), Clock(store)
+    clock = Clock(store)
     pause_s = min(SWEEP_EVERY_S, max(1.0, 3600 * (at_most_hours or 1)))
 
-    def sweep() -> None:
+    def sweep(stopped: threading.Event) -> None:
         while not stopped.is_set():
             try:
                 if not store.station:
@@ -108,10 +109,5 @@ def enforced(store: Store, at_most_hours: float | None = None) -> Iterator[None]
                 log.exception("could not remove what is due to go")
             stopped.wait(pause_s)
 
-    thread = threading.Thread(target=sweep, name="retention")
-    thread.start()
-    try:
+    with in_background({"retention": sweep}):
         yield
-    finally:
-        stopped.set()
-        thread.join()

@@ -4,9 +4,11 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Literal
 
 from swirbox.errors import OutOfReach
+from swirbox.threads import in_background
 
 Server = Literal["database", "storage"]
 
@@ -48,9 +50,7 @@ class Outages:
 
     @contextmanager
     def watched(self) -> Iterator[None]:
-        stopped = threading.Event()
-
-        def watch(server: Server) -> None:
+        def watch(server: Server, stopped: threading.Event) -> None:
             while not stopped.wait(PROBE_EVERY_S):
                 try:
                     self.probes[server]()
@@ -62,12 +62,5 @@ class Outages:
                     if self._causes.pop(server, None) is not None:
                         log.info("the %s server is back", server)
 
-        threads = [threading.Thread(target=watch, args=[s], name=s) for s in self.probes]
-        for thread in threads:
-            thread.start()
-        try:
+        with in_background({server: partial(watch, server) for server in self.probes}):
             yield
-        finally:
-            stopped.set()
-            for thread in threads:
-                thread.join()
