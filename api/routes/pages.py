@@ -9,9 +9,9 @@ from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import FileResponse, RedirectResponse
 from pydantic import Field
 
+from acquisition.storage.lab import is_loopback
 from api.access import CHALLENGE, TheService
 from api.headers import LOCKED
-from api.settings import is_loopback
 from api.signin import SignIn
 from api.views import View
 from swirbox.errors import NotFound
