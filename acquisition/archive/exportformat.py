@@ -38,6 +38,7 @@ class Manifest(BaseModel):
     damaged: list[str]  # captures whose files were not whole, and are left out
     damaged_models: list[str] = []
     withheld: dict[str, int] = {}  # how many captures matched and are left out, by reason
+    withheld_subjects: int = 0  # from a backup, as their consent has expired
     withheld_models: list[str] = []  # fitted on what has been erased
 
 

@@ -14,7 +14,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel
 from sqlalchemy import func, or_, select, tuple_
 from sqlalchemy.orm import Session
 
@@ -22,7 +21,7 @@ from acquisition.archive import exportfolder
 from acquisition.archive.exportfolder import MANIFEST, SUMS, private, table_name
 from acquisition.archive.exportformat import TABLES, Manifest, columns
 from acquisition.archive.marks import Erased, pack_numbers
-from acquisition.archive.selection import Contents, Scope, Selection, reasons_to_withhold
+from acquisition.archive.selection import Contents, Scope, Selection, Withheld, reasons_to_withhold
 from acquisition.archive.verify import model_problem
 from acquisition.storage.files import capture_name, sha256, sync
 from acquisition.storage.store import Store, row_of
@@ -46,13 +45,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-class LeftOut(BaseModel):
-    """What an export does not hold, although it matched."""
-
-    withheld: dict[str, int]
+class LeftOut(Withheld):
     damaged_captures: int
     damaged_models: list[str]
-    withheld_models: list[str]  # fitted on what has been erased
 
 
 def preview(store: Store, selection: Selection) -> Contents:
@@ -70,8 +65,8 @@ def begin(store: Store, contents: Contents, folder: Path, who: str, named: bool 
     if folder.exists() and any(folder.iterdir()):
         raise Conflict("not_empty", f"{folder} is not empty")
     if not (contents.backup or contents.captures):
-        why = "".join(f"; {n} withheld as {name}" for name, n in contents.withheld.items())
-        raise Refusal("nothing_selected", f"no capture that may be exported matches{why}")
+        said = ["no capture that may be exported matches.", *contents.notes]
+        raise Refusal("nothing_selected", " ".join(said))
     free = shutil.disk_usage(next(filter(Path.exists, [folder, *folder.parents]))).free
     if free < contents.size_bytes:
         needed = f"{contents.size_bytes / 1e6:.0f} MB, and {folder} has {free / 1e6:.0f} MB"
@@ -185,6 +180,7 @@ def _fill(store: Store, row: Export, selection: Selection, track: Track) -> Mani
         origins=[],
         damaged=[],
         withheld=contents.withheld,
+        withheld_subjects=contents.withheld_subjects,
     )
     size_bytes = 0
     with open(folder / "unfinished", "w", opener=private) as sums:

@@ -60,6 +60,7 @@ class ImportSummary:
     renamed: dict[str, str] = field(default_factory=dict)
     left_out: Counter[str] = field(default_factory=Counter)  # as they have been erased here
     dropped_attributes: list[str] = field(default_factory=list)  # they would identify a person
+    expired_subjects: int = 0  # whom the backup lacks, as their consent had expired
     unusable_models: list[str] = field(default_factory=list)
     conflicts: list[str] = field(default_factory=list)  # corrected at both sites; ours stands
     to_erase: list[str] = field(default_factory=list)  # subjects here whom the other site erased
@@ -118,7 +119,7 @@ class Merge:
 
     def _begin(self, writing: bool) -> None:
         self._writing = writing
-        self._report = ImportSummary()
+        self._report = ImportSummary(expired_subjects=self._export.manifest.withheld_subjects)
         self._seen: dict[str, set[Any]] = defaultdict(set)  # the keys so far, by table
         self._gone: set[str] = set()
         self._forked: set[str] = set()

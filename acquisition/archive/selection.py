@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 from sqlalchemy import ColumnElement, Select, and_, exists, func, or_, select, true, union
 from sqlalchemy.orm import Session
 
@@ -25,6 +25,13 @@ from acquisition.storage.tables import (
     Subject,
 )
 
+REASONS = {
+    "kiosk": "taken at a kiosk",
+    "consent_expired": "whose consent has expired",
+    "not_to_be_shared": "whose consent does not allow sharing",
+    "erased_elsewhere": "of people who were erased at another site",
+}
+
 
 class Selection(Filter):
     """With nothing given it is the backup. Anything else is taken to be for others' eyes."""
@@ -37,14 +44,31 @@ class Selection(Filter):
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
-class Contents(BaseModel):
+class Withheld(BaseModel):
+    """What an export may not hold, although it matches."""
+
+    withheld: dict[str, int] = Field(description="The number of captures, by reason.")
+    withheld_subjects: int = Field(default=0, description="From a backup: their consent expired.")
+    withheld_models: list[str] = Field(default=[], description="Fitted on erased data.")
+
+    @computed_field(description="The same, in sentences.")  # type: ignore[prop-decorator]
+    @property
+    def notes(self) -> list[str]:
+        what = [f"{number} capture(s) {REASONS[why]}" for why, number in self.withheld.items()]
+        what += [f"the model {version}, fitted on erased data" for version in self.withheld_models]
+        if self.withheld_subjects:
+            people = f"{self.withheld_subjects} subject(s) whose consent has expired"
+            what.append(f"{people}. A restore will lack them, so back up again if they renew")
+        return [f"Left out: {each}." for each in what]
+
+
+class Contents(Withheld):
     backup: bool
     captures: int
     size_bytes: int
     subjects: int
     pais: int
     models: int
-    withheld: dict[str, int] = Field(description="The captures that match and stay, by reason.")
 
 
 def reasons_to_withhold(db: Session, backup: bool) -> dict[str, ColumnElement[bool]]:
@@ -85,6 +109,7 @@ class Scope:
             rest = rest.where(~test)
         captures, size = self._db.execute(rest.add_columns(func.sum(Capture.size_bytes))).one()
         models = self._db.execute(select(func.count(InstalledModel.version))).scalar_one()
+        expired = select(func.count()).where(subjects.consent_expired())
         return Contents(
             backup=self.backup,
             captures=captures,
@@ -93,6 +118,7 @@ class Scope:
             pais=self.count(Pai),
             models=models * self.backup,
             withheld={reason: number for reason, number in withheld.items() if number},
+            withheld_subjects=self._db.execute(expired).scalar_one() * self.backup,
         )
 
     def _tests_by_table(self) -> dict[type[Row], ColumnElement[bool]]:

@@ -46,30 +46,29 @@ def export(
     which = Selection.checked({"sessions": sessions or [], "share": share, **dict(tests)}, "filter")
     with store_of(config, data_dir) as store:
         contents = exports.preview(store, which)
+        if dry_run and as_json:
+            return print_json(contents.model_dump())
         if dry_run:
-            return print_json(contents.model_dump()) if as_json else print(_described(contents))
+            return print(_described(contents), *contents.notes, sep="\n")
         row = exports.begin(store, contents, folder, getpass.getuser())
         print(_described(contents), file=sys.stderr)
         left_out = jobs.run(store, row, partial(exports.write, store, row, which), track)
     manifest = read_manifest(folder)
     if as_json:
-        print_json(manifest.model_dump(mode="json") | {"path": row.path})
+        print_json(manifest.model_dump(mode="json") | {"path": row.path, "notes": left_out.notes})
     else:
-        whole = manifest.captures - left_out.damaged_captures
-        print(f"Exported {whole} captures ({', '.join(manifest.origins)}) to {folder}")
-        for version in left_out.withheld_models:
-            print(f"The model {version} is left out: it was fitted on data that has been erased.")
+        whole, origins = manifest.captures - left_out.damaged_captures, ", ".join(manifest.origins)
+        said = f"Exported {whole} captures{origins and f' ({origins})'} to {folder}"
+        print(said, *left_out.notes, sep="\n")
     if row.error:
         sys.exit(f"swirbox: {row.error}")
 
 
 def _described(contents: "Contents") -> str:
-    withheld = f" It withholds these captures: {_counts(contents.withheld)}."
     return (
         f"{'This backup' if contents.backup else 'This export for sharing'} takes "
         f"{contents.captures} captures ({contents.size_bytes / 1e6:,.0f} MB), "
         f"{contents.subjects} subjects, {contents.pais} instruments and {contents.models} models."
-        f"{withheld if contents.withheld else ''}"
     )
 
 
@@ -97,6 +96,7 @@ def import_(
         "Damaged or missing files repaired": report.repaired,
         "Renamed": ", ".join(f"{old} to {new}" for old, new in report.renamed.items()),
         "Left out, as they have been erased here": _counts(report.left_out),
+        "Subjects not in the backup, as their consent had expired": report.expired_subjects,
         "Attributes dropped, as they identify a person": ", ".join(report.dropped_attributes),
         "Models that cannot be read": ", ".join(report.unusable_models),
         "Corrected at both sites, and left as they are here": ", ".join(report.conflicts),

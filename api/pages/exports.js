@@ -10,12 +10,6 @@ import { badge, counted, size, when } from "./words.js";
 
 const MAX_DOWNLOAD_BYTES = 2e9; // the browser holds a download whole before it saves it
 const SHOWN = 5;
-const WITHHELD = {
-  kiosk: "taken at a kiosk",
-  consent_expired: "whose consent has expired",
-  not_to_be_shared: "whose consent does not allow sharing",
-  erased_elsewhere: "of people who were erased at another site",
-};
 
 export async function download(path, name) {
   const href = URL.createObjectURL(await api.blob(path));
@@ -63,12 +57,7 @@ export function exportsPanel(signal) {
 
 const mustGo = ({ holds_erased, deleted_at }) => holds_erased && !deleted_at;
 
-const withheldLines = (withheld) =>
-  Object.entries(withheld).map(
-    ([why, number]) => `Left out: ${counted(number, "capture")} ${WITHHELD[why]}.`,
-  );
-
-function contents({ backup, captures, size_bytes, subjects, pais, models, withheld }) {
+function contents({ backup, captures, size_bytes, subjects, pais, models, notes }) {
   return [
     h("p", backup ? "This backup is for your own lab. It takes:" : "This is for sharing. It takes:"),
     facts([
@@ -78,7 +67,7 @@ function contents({ backup, captures, size_bytes, subjects, pais, models, withhe
       ["Instruments", pais],
       ["Models", backup && models],
     ]),
-    withheldLines(withheld).map((text) => h("p.hint", text)),
+    notes.map((text) => h("p.hint", text)),
   ];
 }
 
@@ -86,11 +75,7 @@ function line(one, refresh) {
   const { id, created_at, total, size_bytes, path, available, deleted_at, result } = one;
   const save = () => download(`/exports/${id}/archive`, `swirbox-${id}.tar`);
   const damaged = result?.damaged_captures;
-  const notes = [
-    one.state === "done" && one.error && sentence(one.error),
-    ...withheldLines(result?.withheld ?? {}),
-    ...(result?.withheld_models ?? []).map((m) => `Left out: model ${m}, fitted on erased data.`),
-  ];
+  const notes = [one.state === "done" && one.error && sentence(one.error), ...(result?.notes ?? [])];
 
   async function remove() {
     const says = h("p", "This removes ", h("code", path), ". Copies of it stay where they are.");

@@ -42,6 +42,7 @@ function summary(report) {
     ["Files repaired", report.repaired > 0 && report.repaired],
     ["Renamed", listed(Object.entries(report.renamed).map((pair) => pair.join(" to ")))],
     ["Left out as erased", counts(report.left_out)],
+    ["Not in the backup: subjects whose consent had expired", report.expired_subjects || null],
     ["Identifying attributes dropped", listed(report.dropped_attributes)],
     ["Unreadable models", listed(report.unusable_models)],
     ["Corrected at both sites", listed(report.conflicts)],

@@ -18,9 +18,11 @@ from acquisition.archive.exportfolder import BadExport, ExportFolder
 from acquisition.archive.imports import take_in
 from acquisition.archive.selection import Selection
 from acquisition.archive.verify import verify
+from acquisition.capture.signing import Signer
 from acquisition.collection import catalogue, sessions, subjects
 from acquisition.collection.corrections import Correction, correct
 from acquisition.scoring.models import Models
+from acquisition.storage import tokens
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture, Export, Subject
 from pad.data.audit import audit
@@ -30,7 +32,7 @@ from simulators import DEFAULT_MODEL
 from swirbox.errors import Conflict, Refusal
 from swirbox.progress import untracked
 from tests.acquisition import tiny
-from tests.serving import swirbox
+from tests.serving import command, swirbox
 
 
 @pytest.fixture
@@ -89,7 +91,7 @@ def test_a_backup_restores_everything(lab, tmp_path, need):
     sessions.skip(lab.store, lab.ann.id, None)
     correct(lab.store, lab.shots[0].id, Correction(finger=3, excluded=True, reason="slip"), "eve")
     model = Models(lab.store).install(DEFAULT_MODEL.read_bytes())
-    swirbox("export", tmp_path / "backup", "--data-dir", lab.store.root)
+    command("export", tmp_path / "backup", "--data-dir", lab.store.root)
     subprocess.run(
         ["sha256sum", "--quiet", "-c", "SHA256SUMS"], cwd=tmp_path / "backup", check=True
     )
@@ -99,7 +101,7 @@ def test_a_backup_restores_everything(lab, tmp_path, need):
     assert all(rows for name, rows in before.items() if name != "erasures")
     shutil.rmtree(lab.store.root)
 
-    swirbox("import", tmp_path / "backup", "--data-dir", tmp_path / "new")
+    command("import", tmp_path / "backup", "--data-dir", tmp_path / "new")
     for row in before["captures"]:
         row["origin"] = "imported"
     with Store(tmp_path / "new") as restored:
@@ -221,10 +223,34 @@ def test_exports_keep_to_the_terms_of_consent(lab, south, terms, reason, in_back
     assert len(contents(south)["files"]) == in_backup
 
 
+def test_a_backup_and_its_restore_count_the_subjects_whose_consent_expired(lab, tmp_path):
+    ids = lab.ann.subject_id, tiny.person(lab.store, "S003").subject_id
+    with lab.store.writing() as db:
+        expired = update(Subject).values(consent_expires_on=date(2021, 1, 1))
+        db.execute(expired.where(Subject.id.in_(ids)))
+    for more in ["--dry-run"], []:
+        said = command("export", tmp_path / "out", "--data-dir", lab.store.root, *more).stdout
+        assert "Left out: 2 capture(s) whose consent has expired." in said
+        assert "Left out: 2 subject(s) whose consent has expired. A restore will lack" in said
+    said = command("import", tmp_path / "out", "--data-dir", tmp_path / "new").stdout
+    assert "as their consent had expired: 2" in said
+
+
+@pytest.mark.parametrize("share", [False, True])
+def test_no_export_holds_the_signing_key_or_a_token(lab, share):
+    (key,) = json.loads(Signer(lab.store.root, "hardware").path.read_text())["keys"]
+    token, _ = tokens.create(lab.store, "admin", "me")
+    folder = export(lab.store, share=share)
+    files = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    everything = b"".join([*files, *exports.archive(folder)])
+    assert lab.ann.id.encode() in everything
+    assert not any(secret.encode() in everything for secret in (key["d"], token.sha256))
+
+
 def test_several_sessions_go_together_and_an_unknown_one_is_named(lab, tmp_path):
     tiny.capture(lab.store, tiny.person(lab.store, "S003"))
     both = "--session", lab.ann.id, "--session", lab.bob.id
-    done = swirbox("export", tmp_path / "out", *both, "--data-dir", lab.store.root)
+    done = command("export", tmp_path / "out", *both, "--data-dir", lab.store.root)
     assert "takes 3 captures" in done.stderr
     assert [row["id"] for row in ExportFolder(tmp_path / "out").rows(Capture)] == [
         shot.id for shot in lab.shots

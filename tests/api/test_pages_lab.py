@@ -6,6 +6,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+from acquisition.collection.subjects import NewSubject, enrol
 from acquisition.storage.store import Store
 from tests.acquisition import tiny
 from tests.acquisition.test_exports import export
@@ -26,6 +27,8 @@ def test_an_admin_exports_imports_and_reads_receipts(module_service, need, tmp_p
         damaged, _ = tiny.capture(store, bob), tiny.capture(store, bob)
         for number in range(5):
             export(store, f"later{number}", session_id=bob.id)
+        lapsed = NewSubject(code="S003", consent=tiny.CONSENT | {"expires_on": "2021-01-01"})
+        enrol(store, lapsed)
         store.files.path(damaged.id).write_bytes(b"rot")
     served.admin.delete(f"/subjects/{ann.subject_id}").raise_for_status()
     folder = Path(served.admin.get("/imports/folders").json()["directory"], "north")
@@ -47,10 +50,12 @@ def test_an_admin_exports_imports_and_reads_receipts(module_service, need, tmp_p
         press(exports, "Export everything")
         expect(dialog).to_contain_text("This backup is for your own lab")
         expect(dialog.locator("dd").first).to_have_text("2")
+        expect(dialog).to_contain_text("Left out: 1 subject(s) whose consent has expired")
         calls = count()
         page.route("**/exports?*", lambda r: r.abort() if next(calls) < 3 else r.continue_())
         press(dialog, "Export")
         expect(exports.locator(".export").first).to_contain_text("Incomplete1 of 2 captures")
+        expect(exports.locator(".export").first).to_contain_text("A restore will lack them")
 
         press(page.get_by_role("region", name="Erasures"), "Receipt")
         expect(dialog).to_contain_text(f"The export {oldest} holds 1 capture")
