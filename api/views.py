@@ -78,7 +78,6 @@ class CaptureView(KioskView):
     calibration: str | None
     sha256: str | None  # none when its frames are not kept
     size_bytes: int
-    frames_until: datetime | None = Field(description="When they go, as it has no subject.")
     kiosk: bool
     session_id: str | None
     subject_id: str | None

@@ -1,4 +1,4 @@
-"""Frames with no subject, a kiosk's or an operator's, are kept for a while. The decision stays."""
+"""Frames taken at a kiosk are kept only for a while. The decision and its scores stay."""
 
 import logging
 import threading
@@ -21,8 +21,7 @@ SWEEP_EVERY_S = 60.0
 JUMP = timedelta(seconds=30)  # the clock is off by less when it is merely being slewed
 
 SINCE = Capture.kiosk_frames_since
-# With `coalesce`, or the index of sessions would lead through every capture that a kiosk took.
-KEPT = SINCE.is_not(None) & (func.coalesce(Capture.session_id, "") == "")
+KEPT = SINCE.is_not(None)
 
 log = logging.getLogger(__name__)
 
@@ -34,19 +33,19 @@ def expire(store: Store, at_most_hours: float | None = None) -> bool:
         with store.reading() as db:
             now, at_most_hours = db.execute(select(func.now())).scalar_one(), None
     # A capture from the future tells that the clock has been set back. Its time starts anew.
-    _shift(store, KEPT & (now + JUMP < SINCE), lambda since: now - since)
-    overdue = Capture.kiosk_frames_until <= now
+    _shift(store, now + JUMP < SINCE, lambda since: now - since)
+    overdue = KEPT & (Capture.kiosk_frames_until <= now)
     if at_most_hours is not None:
-        overdue |= Capture.kiosk & (now - timedelta(hours=at_most_hours) >= SINCE)
+        overdue |= now - timedelta(hours=at_most_hours) >= SINCE
     with store.reading() as db:
-        ids = db.scalars(select(Capture.id).where(KEPT, overdue).limit(BATCH)).all()
+        ids = db.scalars(select(Capture.id).where(overdue).limit(BATCH)).all()
     if ids:
         frameless = update(Capture).values(
             sha256=None, crc32=None, size_bytes=0, kiosk_frames_since=None
         )
         store.make_room()
         with store.files.changing(*ids) as confirm, store.writing(background=True) as db:
-            db.execute(frameless.where(KEPT, Capture.id.in_(ids)))
+            db.execute(frameless.where(Capture.id.in_(ids)))
             confirm(db)
     return bool(ids)
 
@@ -91,7 +90,7 @@ def _shift(store: Store, which: Any, by: Callable[[datetime], timedelta]) -> Non
 def enforced(store: Store, at_most_hours: float | None = None) -> Iterator[None]:
     """In the background, where an erasure that could not be finished is tried again too.
 
-    A kiosk's frames keep the limit that they were taken under, unless this one is shorter.
+    Frames keep the limit that they were taken under, unless this one is shorter.
     """
     clock = Clock(store)
     pause_s = min(SWEEP_EVERY_S, max(1.0, 3600 * (at_most_hours or 1)))

@@ -132,9 +132,7 @@ def recording(store: Store, capture_id: str) -> CaptureFile:
     """Raises `Damaged` unless every byte is as it was stored."""
     capture = get(store, capture_id)
     if not capture.sha256:
-        raise NotFound(
-            "file for capture", f"{capture_id}: with no subject, its frames are not kept"
-        )
+        raise NotFound("file for capture", f"{capture_id}: a kiosk's frames are not kept")
     try:
         return CaptureFile(store.files.path(capture.id), capture.crc32)
     except FileNotFoundError:

@@ -213,7 +213,6 @@ class Capture(Row):
     crc32: Mapped[int | None] = mapped_column(BigInteger)  # spares an export the SHA-256
     size_bytes: Mapped[int]
     kiosk: Mapped[bool] = mapped_column(default=False)  # of a member of the public
-    # Of an operator's capture with no subject too. They count only while it has none.
     kiosk_frames_since: Mapped[datetime | None]  # set while retention has frames to remove
     kiosk_frames_until: Mapped[datetime | None]  # by the setting of the station that took it
 
@@ -243,10 +242,6 @@ class Capture(Row):
     token_id: Mapped[str | None] = mapped_column(ForeignKey("tokens.id"))
     idempotency_key: Mapped[str | None]
     request_sha256: Mapped[str | None]
-
-    @property
-    def frames_until(self) -> datetime | None:
-        return self.kiosk_frames_until if self.sha256 and not self.session_id else None
 
     @hybrid_property
     def contradicts(self) -> bool:

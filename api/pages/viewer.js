@@ -14,7 +14,6 @@ import {
   REASONS,
   scoreText,
   spoken,
-  when,
 } from "./words.js";
 
 const isLaser = (channel) => channel.startsWith("laser");
@@ -35,7 +34,6 @@ export function verdict(capture) {
     deciding &&
       `Score ${scoreText(deciding.score)}, threshold ${scoreText(deciding.threshold)}, model ${deciding.model}.`,
     simulated && "Simulated.",
-    capture.frames_until && `It has no subject, so its frames go on ${when(capture.frames_until)}.`,
   ];
   const warnings = [
     excluded && "Excluded from the data set.",

@@ -57,7 +57,7 @@ def correct_capture(
 
 @router.delete("/{capture_id}")
 def erase_capture(service: TheService, caller: Admin, capture_id: Text) -> Receipt:
-    """Erase one capture for good, such as a test capture."""
+    """Erase one capture for good, such as a test capture, which no subject's erasure reaches."""
     return Receipt.model_validate(erasure.erase_capture(service.store, capture_id, caller.who))
 
 

@@ -5,15 +5,14 @@ from sqlalchemy import update
 
 from acquisition.archive import retention
 from acquisition.collection import captures
-from acquisition.collection.corrections import Correction, correct
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture
 from tests.acquisition import tiny
 from tests.serving import until
 
 
-def kiosk_capture(store, taken_at, hours=24, kiosk=True):
-    row = tiny.capture(store, kiosk=kiosk)
+def kiosk_capture(store, taken_at, hours=24):
+    row = tiny.capture(store, kiosk=True)
     times = {
         "kiosk_frames_since": taken_at,
         "kiosk_frames_until": taken_at + timedelta(hours=hours),
@@ -36,17 +35,6 @@ def test_only_a_kiosk_s_old_frames_go_and_its_decision_stays(tmp_path, monkeypat
         assert (row.decision, row.size_bytes, len(row.scores)) == ("bona_fide", 0, 1)
         assert retention.expire(store, 0) and not retention.expire(store, 0)
         assert len(list(tmp_path.rglob("*.h5"))) == 1
-
-
-def test_an_operator_s_frames_go_at_their_own_time_unless_they_get_a_subject(tmp_path):
-    with Store(tmp_path, create=True) as store:
-        then = datetime.now(UTC) - timedelta(hours=2)
-        ids = [kiosk_capture(store, then, hours, kiosk=False) for hours in (1, 1, 3)]
-        correct(store, ids[1], Correction(subject_id=tiny.person(store, "S001").subject_id), "me")
-        assert retention.expire(store, 0) and not retention.expire(store, 0)
-        assert {path.stem for path in tmp_path.rglob("*.h5")} == set(ids[1:])
-        limits = [captures.get(store, key).frames_until for key in ids]
-        assert limits == [None, None, then + timedelta(hours=3)]
 
 
 @pytest.mark.parametrize(("days", "noticed"), [(400, True), (-400, True), (-400, False)])
