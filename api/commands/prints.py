@@ -20,6 +20,10 @@ def print_(
     ],
     out: Annotated[Path, typer.Option(help="A .png file, or .iso for an ISO/IEC 19794-4 record.")],
     finger: Annotated[int, typer.Option(min=0, max=10, help="Its ISO position, if known.")] = 0,
+    ppi: Annotated[
+        float | None,
+        typer.Option(min=200, max=20_000, help="A photo's pixels to an inch of finger, if known."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Extract the fingerprint at 500 ppi. One that is too poor to match is refused."""
@@ -37,13 +41,15 @@ def print_(
     if out.exists() and out.samefile(source):
         raise ValueError(f"{out} is the source, which would be lost")
     if source.suffix == ".h5" or h5py.is_hdf5(source):
+        if ppi:
+            raise ValueError(f"{source} is a capture, whose scale is known: leave out --ppi")
         capture = CaptureFile(source)
         if not prints.shows_ridges(capture.header):
             raise ValueError(f"{source} has no finger photo that is fine enough for a print")
         found, taken_at = prints.extract(capture), capture.header.created_at
         advice = ADVICE["poor_print"]
     else:
-        found = prints.from_photo(read_photo(source))
+        found = prints.from_photo(read_photo(source), ppi / 25.4 if ppi else None)
         taken_at = datetime.fromtimestamp(source.stat().st_mtime, UTC)
         advice = "Take it sharp and close, with the fingertip at the left on a dark ground."
     if not found.usable:

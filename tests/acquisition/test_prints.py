@@ -160,6 +160,16 @@ def test_the_command_takes_an_outside_photo_as_it_was_saved(first, tmp_path, see
     assert score(first.pixels, (tmp_path / "print.png").read_bytes()) > MATCH
 
 
+def test_a_known_scale_sets_the_size_of_the_print(photo, tmp_path):
+    cv2.imwrite(tmp_path / "photo.png", cv2.convertScaleAbs(photo, alpha=255))
+    for ppi in 600, 750:
+        command(tmp_path / "photo.png", "--out", tmp_path / f"{ppi}.png", "--ppi", ppi)
+    large, small = (
+        np.ptp(np.nonzero(cv2.imread(tmp_path / f"{n}.png") < 128)[1]) for n in (600, 750)
+    )
+    assert large / small == pytest.approx(750 / 600, rel=0.06)
+
+
 def test_the_command_takes_a_capture_file(tmp_path):
     synthesise(tmp_path, 1, 0, 1, "no_laser")
     (source,) = tmp_path.glob("captures/*/*.h5")

@@ -3,6 +3,7 @@
 import io
 import math
 import struct
+import zlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -19,7 +20,7 @@ PPI = 500
 PX_MM = PPI / 25.4
 MIN_QUALITY = 25
 GOOD_MM2 = 330  # this area of clear ridges, about a whole phalanx, has a quality of 76
-BORDER_PX, FADE_PX = 16, 20
+BORDER_PX, FADE_PX = 16, 12
 CONTACTLESS = 24  # ISO's impression type for a plain optical contactless print
 
 
@@ -64,7 +65,7 @@ class Print:
 
     def png(self) -> bytes:
         file = io.BytesIO()
-        Picture.fromarray(self.pixels).save(file, "PNG", dpi=(PPI, PPI), compress_level=1)
+        Picture.fromarray(self.pixels).save(file, "PNG", dpi=(PPI, PPI), compress_type=zlib.Z_RLE)
         return file.getvalue()
 
     def iso(self, taken_at: datetime, finger: int = 0) -> bytes:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import least_squares
 
 from acquisition.recording.prints.image import Map
 
 SIDE = 300  # the outline is found in a copy of about this length
 ROUNDNESS = 0.6  # 0 is flat, 1 a cylinder; this is an ellipse 0.7 times as deep as wide
-REACH = 0.95  # of the way to the outline: further out, the skin is seen edge on
+REACH = 0.98  # of the way to the outline: further out, the skin is seen edge on
 MIN_SHARE = 0.01  # of the photo: anything smaller is no finger
+ROUNDS = 6  # of the fit
 MAX_TURN = 1.0  # in radians
 TIP_LENGTH, TAPER = 1.35, 0.03  # of a usual finger; the first is in half-widths
 
@@ -96,10 +96,14 @@ def fit_outline(finger: NDArray[np.uint8], photo_width: int) -> Outline | None:
 
     least = [-np.inf, -np.inf, -1.2, guess.half_width / 2, guess.half_width / 2, -0.1]
     most = [np.inf, np.inf, 1.2, 2 * guess.half_width, 3 * guess.half_width, 0.2]
-    fit = least_squares(
-        misses, guess, bounds=(least, most), x_scale=doubt, loss="soft_l1", ftol=1e-3, max_nfev=15
-    )
-    tip_x, tip_y, turn, half_width, tip_length, taper = map(float, fit.x)
+    values = np.array(guess)
+    for _ in range(ROUNDS):  # Gauss-Newton, in which a far miss counts less
+        missed = misses(values)
+        slopes = np.array([misses(values + nudge) - missed for nudge in np.diag(doubt / 100)]) * 100
+        weighted = slopes / np.hypot(1, missed)
+        step = np.linalg.solve(weighted @ slopes.T, weighted @ missed)
+        values = np.clip(values - step * doubt, least, most)
+    tip_x, tip_y, turn, half_width, tip_length, taper = map(float, values)
     scale = photo_width / width
     tip_x, tip_y = (tip_x + 0.5) * scale - 0.5, (tip_y + 0.5) * scale - 0.5
     return Outline(tip_x, tip_y, turn, half_width * scale, tip_length * scale, taper)

@@ -4,12 +4,13 @@ In a small block, ridges are one peak of the spectrum, while noise and the skin'
 over all directions. Only what stands above that floor is kept, so nothing is drawn from noise.
 """
 
+import math
+
 import cv2
 import numpy as np
+from numpy import fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import fft
-from scipy.ndimage import gaussian_filter
 
 from acquisition.recording.prints.image import Map
 
@@ -84,41 +85,39 @@ class Blocks:
         # A scar or the edge of a glint must not outweigh the ridges around it.
         limit = 3 * blur(np.abs(waves), 16) / (blur(inside, 16) + 1e-6)
         waves = np.clip(waves, -limit, limit)
-        hann = np.hanning(side + 2)[1:-1].astype(np.float32)
-        self._window = np.sqrt(np.outer(hann, hann))
-        frequency = np.hypot(fft.fftfreq(side)[:, None], fft.rfftfreq(side))
+        self._hann = np.sqrt(np.hanning(side + 2)[1:-1], dtype=np.float32)
+        across = fft.rfftfreq(side)[: math.ceil(side / PERIODS_PX[0])]
+        frequency = np.hypot(across[:, None], fft.fftfreq(side))
         self._band = (frequency > 1 / PERIODS_PX[1]) & (frequency < 1 / PERIODS_PX[0])
         self.frequencies = frequency[self._band]
 
-        self.cover = self._cut(cv2.blur(inside, (side, side)))[:, :, side // 2, side // 2]
-        self._used = used = self.cover > 0.1
-        self._spectra = fft.rfft2(self._cut(waves)[used] * self._window)[:, self._band]
-        power = np.zeros((*used.shape, len(self.frequencies)), np.float32)
-        power[used] = np.abs(self._spectra) ** 2
+        cover = cv2.blur(np.pad(inside, (0, 1)), (side, side))
+        self.cover = cover[:: self._step, :: self._step]
+        # One axis at a time, so that overlapping blocks share the transforms of their rows.
+        rows = fft.rfft(self._cut(waves.T), norm="ortho")[..., : len(across)]
+        spectra = fft.fft(self._cut(rows.swapaxes(0, 1)), norm="ortho")[..., self._band]
+        self._spectra = spectra * (self.cover > 0.1)[..., None]
         # Ridges go on into the neighbouring blocks, and noise does not.
-        self.power = gaussian_filter(power, 1.1, axes=(0, 1), truncate=2.5)
+        power = np.abs(self._spectra) ** 2
+        self.power = _blur_down(_blur_down(power.swapaxes(0, 1)).swapaxes(0, 1))
 
         # The noise at a frequency is what most directions have, in this block and its neighbours.
-        self.noise = np.empty_like(power)
+        self.noise = np.empty_like(self.power)
         rings = np.rint(self.frequencies * side)
         for ring in np.unique(rings):
-            alike = rings == ring
-            self.noise[..., alike] = np.median(self.power[..., alike], axis=2, keepdims=True)
-        self.noise += MIN_NOISE**2 * float((self._window**2).sum())
+            ranked = np.sort(self.power.compress(rings == ring, axis=2))  # faster than np.median
+            middle = ranked.shape[2] // 2
+            self.noise[..., rings == ring] = (ranked[..., [middle]] + ranked[..., [~middle]]) / 2
+        self.noise += (MIN_NOISE * float(np.mean(self._hann**2))) ** 2
         self.peak = (self.power / self.noise).max(axis=2)
 
     def filtered(self, gain: Map) -> Map:
         """The image again, with each block's frequencies multiplied by their gains."""
-        side, step, (rows, columns) = self._side, self._step, self._used.shape
-        spectra = np.zeros((len(self._spectra), *self._band.shape), np.complex64)
-        spectra[:, self._band] = self._spectra * gain[self._used]
-        parts = (fft.irfft2(spectra) * self._window).reshape(-1, OVERLAP, step, OVERLAP, step)
-        row, column = np.nonzero(self._used)
-        total = np.zeros((rows + OVERLAP, columns + OVERLAP, step, step), np.float32)
-        for down, across in np.ndindex(OVERLAP, OVERLAP):
-            total[row + down, column + across] += parts[:, down, :, across]
-        image = total.swapaxes(1, 2).reshape((rows + OVERLAP) * step, -1)
-        return image[side // 2 :, side // 2 :][: self._shape[0], : self._shape[1]]
+        spectra = np.zeros((*self.cover.shape, *self._band.shape), np.complex64)
+        spectra[..., self._band] = self._spectra * gain
+        rows = self._join(fft.ifft(spectra, norm="ortho"), self._shape[0])
+        stretches = fft.irfft(rows.swapaxes(0, 1), self._side, norm="ortho")
+        return np.ascontiguousarray(self._join(stretches, self._shape[1]).T)
 
     def spread(self, values: Map) -> Map:
         """One value a block, as an image."""
@@ -126,6 +125,20 @@ class Blocks:
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return np.asarray(cv2.warpAffine(values, shrink, self._shape[::-1], flags=flags))
 
-    def _cut(self, image: Map) -> Map:
-        blocks = sliding_window_view(np.pad(image, self._side // 2), self._window.shape)
-        return blocks[:: self._step, :: self._step]
+    def _cut(self, lines: Map) -> Map:
+        """Overlapping, tapered stretches of the first axis, each along a new last axis."""
+        padded = np.pad(lines, [(self._side // 2,) * 2, *[(0, 0)] * (lines.ndim - 1)])
+        return sliding_window_view(padded, self._side, axis=0)[:: self._step] * self._hann
+
+    def _join(self, stretches: Map, length: int) -> Map:
+        """Adds up what `_cut` has taken apart."""
+        parts = np.split(np.moveaxis(stretches * self._hann, -1, 1), OVERLAP, axis=1)
+        total = np.zeros((len(stretches) + OVERLAP, *parts[0].shape[1:]), stretches.dtype)
+        for shift, part in enumerate(parts):
+            total[shift : shift - OVERLAP] += part
+        return total.reshape(-1, *total.shape[2:])[self._side // 2 :][:length]
+
+
+def _blur_down(blocks: Map) -> Map:
+    columns = blocks.reshape(len(blocks), -1)
+    return cv2.GaussianBlur(columns, (1, 7), 1.1).reshape(blocks.shape)
