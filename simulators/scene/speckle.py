@@ -1,6 +1,7 @@
 """Laser speckle: a pattern that moving blood blurs, and that a trembling hand slowly changes."""
 
 import math
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -18,6 +19,11 @@ def blurring(x: Map) -> Map:
     """K^2 / beta, for an exposure of x decorrelation times."""
     x = np.maximum(x, 0.01)  # below this, single precision cancels to noise
     return (np.expm1(-2 * x) + 2 * x) / (2 * x * x)
+
+
+@lru_cache(8)  # the surface's last for many frames
+def _knot(shape: tuple[int, ...], *key: object) -> Map:
+    return white(stream(*key), shape)
 
 
 class Speckle:
@@ -64,5 +70,5 @@ class Speckle:
     def _drift(self, name: str, time: float) -> Map:
         """White in space, and in time a process that forgets itself within two units."""
         knot, part = divmod(time, 1)
-        a, b = (white(stream(self._key, name, knot + i), self._fixed.shape) for i in (0, 1))
+        a, b = (_knot(self._fixed.shape, self._key, name, knot + i) for i in (0, 1))
         return cv2.addWeighted(a, math.cos(part * math.pi / 2), b, math.sin(part * math.pi / 2), 0)
