@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from acquisition.archive.exportformat import ExportHeld, Extent, ModelHeld
 from acquisition.archive.marks import capture_mark, count_among, subject_mark
-from acquisition.collection import captures, subjects
+from acquisition.collection import captures, erasedcodes, subjects
 from acquisition.storage.outages import Unavailable
 from acquisition.storage.store import Store, full_disk_named, row_of
 from acquisition.storage.tables import (
@@ -93,6 +93,7 @@ def _erase(store: Store, target: _Target, who: str) -> Erasure:
     shown = _preview(store, target)  # slow, so not while writers wait
     # The files follow their rows when the outer block ends, which is after the commit.
     with full_disk_named(), ExitStack() as files:
+        key = erasedcodes.erasure_key(store)
         _remove_reports(store, shown.reports)  # first: afterwards, nothing tells which held them
         with store.writing(background=True) as db:
             target.require(db)
@@ -102,7 +103,7 @@ def _erase(store: Store, target: _Target, who: str) -> Erasure:
             receipt.capture_marks = sorted(map(capture_mark, ids))
             if target.subject_id:
                 receipt.subject_sha256 = subject_mark(target.subject_id)
-                receipt.code_marks = subjects.code_marks(db, target.subject_id)
+                receipt.code_marks = erasedcodes.code_marks(db, target.subject_id, key)
             confirm = files.enter_context(store.files.changing(*ids))
             for held in extent.exports:
                 db.get_one(Export, held.id).holds_erased = True

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from acquisition.archive.exportformat import TABLES, VERSION, Manifest
-from acquisition.storage.files import StoredFile, capture_name, crc32, sha256
+from acquisition.storage.files import ERASURE_KEYS, StoredFile, capture_name, crc32, sha256
 from acquisition.storage.tables import Capture, Erasure, Row, Score
 from swirbox.errors import Refusal
 from swirbox.strict import faults
@@ -20,7 +20,10 @@ MANIFEST = "manifest.json"
 SUMS = "SHA256SUMS"
 MAX_LINE_BYTES = 16 << 20
 ID = "[0-9a-f]{32}"
-MEMBER = rf"captures/[0-9a-f]{{2}}/{ID}\.h5|models/[0-9a-f]+\.model|tables/\w+\.jsonl|{MANIFEST}"
+MEMBER = (
+    rf"captures/[0-9a-f]{{2}}/{ID}\.h5|models/[0-9a-f]+\.model|tables/\w+\.jsonl"
+    rf"|{ERASURE_KEYS}/{ID}|{MANIFEST}"
+)
 
 Record = dict[str, Any]
 

@@ -23,7 +23,7 @@ from acquisition.archive.exportformat import TABLES, Manifest, columns
 from acquisition.archive.marks import Erased, pack_numbers
 from acquisition.archive.selection import Contents, Scope, Selection, Withheld, reasons_to_withhold
 from acquisition.archive.verify import model_problem
-from acquisition.storage.files import capture_name, sha256, sync
+from acquisition.storage.files import ERASURE_KEYS, capture_name, erasure_key_name, sha256, sync
 from acquisition.storage.store import Store, row_of
 from acquisition.storage.tables import (
     Capture,
@@ -92,7 +92,7 @@ def write(store: Store, row: Export, selection: Selection, track: Track) -> Left
     except BaseException:
         for name in SUMS, "unfinished", MANIFEST:
             (folder / name).unlink(missing_ok=True)
-        for name in "captures", "models", "tables":
+        for name in "captures", "models", "tables", ERASURE_KEYS:
             shutil.rmtree(folder / name, ignore_errors=True)
         with store.writing() as db:  # so that no erasure names it
             stored = db.get_one(Export, row.id)
@@ -197,10 +197,10 @@ def _fill(store: Store, row: Export, selection: Selection, track: Track) -> Mani
                 elif capture["sha256"]:
                     size_bytes += capture["size_bytes"]
                     sums.write(f"{capture['sha256']}  {capture_name(capture['id'])}\n")
-        models = list(_copy_models(store, folder, manifest)) if scope.backup else []
-        with open(folder / MANIFEST, "w", opener=private) as text:
-            text.write(manifest.model_dump_json(indent=2))
-        for name in *map(table_name, TABLES), MANIFEST, *models:
+        others = _only_in_a_backup(store, manifest) if scope.backup else ()
+        names = [_put(folder, name, data) for name, data in others]
+        names.append(_put(folder, MANIFEST, manifest.model_dump_json(indent=2).encode()))
+        for name in *map(table_name, TABLES), *names:
             sync(folder / name)
             sums.write(f"{sha256(folder / name)}  {name}\n")
     sync(folder / "unfinished")
@@ -258,8 +258,16 @@ def _copy(store: Store, folder: Path, capture: dict[str, Any]) -> tuple[dict[str
     return capture, whole
 
 
-def _copy_models(store: Store, folder: Path, manifest: Manifest) -> Iterator[str]:
-    """Those that are whole, and owe nothing to anyone who has been erased."""
+def _put(folder: Path, name: str, data: bytes) -> str:
+    (folder / name).parent.mkdir(mode=0o700, exist_ok=True)
+    with open(folder / name, "wb", opener=private) as file:
+        file.write(data)
+    return name
+
+
+def _only_in_a_backup(store: Store, manifest: Manifest) -> Iterator[tuple[str, bytes]]:
+    """The receipts' keys, and the models that are whole and owe nothing to an erased subject."""
+    yield from ((erasure_key_name(key), key) for key in store.files.erasure_keys())
     with store.reading() as db:
         versions, erased = db.scalars(select(InstalledModel.version)).all(), Erased(db)
     for version in versions:
@@ -269,9 +277,7 @@ def _copy_models(store: Store, folder: Path, manifest: Manifest) -> Iterator[str
         elif erased.model(ModelFile.load(path)):
             manifest.withheld_models.append(version)
         else:
-            (folder / "models").mkdir(mode=0o700, exist_ok=True)
-            exportfolder.copy(path, folder / "models" / path.name)
-            yield f"models/{path.name}"
+            yield f"models/{path.name}", path.read_bytes()
 
 
 def _member(folder: Path, name: str) -> Iterator[bytes]:

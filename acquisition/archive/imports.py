@@ -9,15 +9,16 @@ from filelock import FileLock, Timeout
 from pydantic import Field
 from sqlalchemy import select
 
-from acquisition.archive.exportfolder import BadExport, ExportFolder, Record
+from acquisition.archive.exportfolder import MANIFEST, BadExport, ExportFolder, Record
 from acquisition.archive.exports import overlapped
 from acquisition.archive.marks import Erased
 from acquisition.archive.merge import ImportSummary, Merge
 from acquisition.archive.verify import model_problem
 from acquisition.capturefile import CaptureFile
+from acquisition.collection.erasedcodes import KEY_BYTES
 from acquisition.collection.fields import Text
 from acquisition.scoring.models import Models
-from acquisition.storage.files import capture_name, sha256
+from acquisition.storage.files import ERASURE_KEYS, capture_name, sha256
 from acquisition.storage.store import Store, full_disk_named
 from acquisition.storage.tables import InstalledModel
 from pad.modelfile import ModelFile
@@ -38,13 +39,16 @@ def take_in(store: Store, track: Track, export: ExportFolder, prefix: str) -> Im
         lock = FileLock(store.root / "import.lock", mode=0o600).acquire(blocking=False)
     except Timeout:
         raise Conflict("busy", "another import into this store is under way") from None
-    names = [name for name in export.sums if name.startswith(("captures/", "models/"))]
+    names = [name for name in export.sums if not name.startswith(("tables/", MANIFEST))]
     with lock, full_disk_named():
         merge = Merge(store, export, prefix, track)
         wanted, held = merge.rehearse(track)
         with store.files.changing(*wanted) as confirm:
             fetch = partial(_fetch, store, export, wanted, held)
             repaired = sum(overlapped(fetch, track(names, "Copying")))
+            for name in filter(lambda name: name.startswith(ERASURE_KEYS), names):
+                with (export.folder / name).open("rb") as key:
+                    store.files.keep_erasure_key(key.read(KEY_BYTES))
             report = merge.write(wanted, confirm, partial(_to_the_end, track))
         report.repaired += repaired
         _install_models(store, export, report)

@@ -9,6 +9,7 @@ from sqlalchemy import select
 from acquisition.collection import catalogue, consent, pais, subjects
 from acquisition.collection.attributes import require_anonymous
 from acquisition.collection.dates import DateColumn, DateOrder
+from acquisition.collection.erasedcodes import ErasedCodes
 from acquisition.collection.rows import Cells, Imported, LeftOut, add_rows, cells_of, read_rows
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Pai, Subject
@@ -26,8 +27,7 @@ def import_subjects(
     headings, rows = read_rows(data, ["code"], _require_subjects_heading)
     days = "consent_given_on", "consent_expires_on"
     dates = DateColumn((cells.get(name, "") for _, cells in rows for name in days), order)
-    with store.reading() as db:
-        erased = subjects.erased_codes(db)
+    erased = ErasedCodes(store)
 
     def read(cells: Cells) -> dict[str, Any]:
         terms: dict[str, Any] = {
@@ -44,7 +44,7 @@ def import_subjects(
         return blank | new.columns()
 
     def check_new(columns: dict[str, Any]) -> None:
-        if why := subjects.erased_before(columns["code"], columns["consent_given_on"], erased):
+        if why := erased.objection(columns["code"], columns["consent_given_on"]):
             raise LeftOut(why)
 
     return add_rows(store, Subject, rows, read, "consent_given_on", preview, check_new)

@@ -1,7 +1,6 @@
 """The people whose fingers are captured, each known by a pseudonymous code."""
 
-import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date
 from typing import Any
 
@@ -12,9 +11,10 @@ from sqlalchemy.orm import Session
 from acquisition.collection import trail
 from acquisition.collection.attributes import Attributes
 from acquisition.collection.consent import Consent, ConsentChanges, columns_of, require_whole
+from acquisition.collection.erasedcodes import ErasedCodes
 from acquisition.collection.fields import Code
 from acquisition.storage.store import Store, row_of
-from acquisition.storage.tables import Capture, Change, Erasure, Pai, Subject
+from acquisition.storage.tables import Capture, Pai, Subject
 from swirbox.codes import code_key
 from swirbox.errors import Conflict
 from swirbox.strict import Strict
@@ -43,11 +43,12 @@ class NewSubject(SubjectChanges):
 def enrol(
     store: Store, new: NewSubject, subject_id: str | None = None, reuse_code: bool = False
 ) -> Subject:
+    erased = ErasedCodes(store).objection(new.code, new.consent.given_on if new.consent else None)
     with store.writing() as db:
         require_free(db, Subject, new.code)
-        consented = new.consent.given_on if new.consent else None
-        if not reuse_code and (why := erased_before(new.code, consented, erased_codes(db))):
-            raise Conflict("code_erased", f"{why}. Record a newer consent, or say reuse_code=true.")
+        if erased and not reuse_code:
+            advice = "Record a newer consent, or say reuse_code=true."
+            raise Conflict("code_erased", f"{erased}. {advice}")
         db.add(subject := Subject(id=subject_id, **new.columns()))
     return subject
 
@@ -87,32 +88,6 @@ def consent_expired() -> ColumnElement[bool]:
 
 def sharing_refused() -> ColumnElement[bool]:
     return Subject.consent_may_share.is_(False)
-
-
-def code_mark(code: str) -> str:
-    """What an erasure's receipt keeps of a code."""
-    return hashlib.sha256(f"code {code_key(code)}".encode()).hexdigest()[:32]
-
-
-def code_marks(db: Session, subject_id: str) -> list[str]:
-    """Of the subject's code and of those that they had before, which an old list may still hold."""
-    former = db.scalars(select(Change.before).filter_by(subject_id=subject_id, field="code"))
-    codes = [row_of(db, Subject, subject_id).code, *filter(None, former)]
-    return sorted(set(map(code_mark, codes)))
-
-
-def erased_codes(db: Session) -> dict[str, date]:
-    """By each code's mark, the day on which its subject was last erased."""
-    receipts = db.execute(select(Erasure.code_marks, Erasure.created_at).order_by("created_at"))
-    return {mark: time.astimezone().date() for marks, time in receipts for mark in marks}
-
-
-def erased_before(code: str, consented: date | None, erased: Mapping[str, date]) -> str | None:
-    """Why this may be a person who has withdrawn, unless they have consented since."""
-    day = erased.get(code_mark(code))
-    if day and not (consented and consented > day):
-        return f"the subject {code} was erased on {day}"
-    return None
 
 
 def require_free(db: Session, table: type[Subject | Pai], code: str, but: str = "") -> None:

@@ -21,7 +21,14 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from acquisition.storage.bucket import Bucket, BucketObject
-from acquisition.storage.files import Confirm, Files, StoredFile, capture_name
+from acquisition.storage.files import (
+    ERASURE_KEYS,
+    Confirm,
+    Files,
+    StoredFile,
+    capture_name,
+    erasure_key_name,
+)
 from acquisition.storage.outages import Outages, Unavailable
 from acquisition.storage.tables import Capture, LooseFile
 from acquisition.storage.upload import GrowingUpload
@@ -126,6 +133,13 @@ class BucketFiles(Files):
             with suppress(FileNotFoundError):  # whoever opens it finds that out
                 super().keep_model(version, self._bucket.get(f"models/{version}.model"))
         return path
+
+    def erasure_keys(self) -> list[bytes]:
+        self._outages.require()
+        return [self._bucket.get(name) for name in self._bucket.keys(f"{ERASURE_KEYS}/")]
+
+    def keep_erasure_key(self, key: bytes) -> None:
+        self._bucket.put(erasure_key_name(key), key)
 
     @contextmanager
     def _claimed(self) -> Iterator[int]:

@@ -14,6 +14,7 @@ from isal import isal_zlib
 from sqlalchemy.orm import Session
 
 BLOCK_BYTES = 1 << 20
+ERASURE_KEYS = "erasure-keys"
 
 
 class Confirm(Protocol):
@@ -41,7 +42,7 @@ class Files(ABC):
         self.pending = root / "pending"
 
     def make_folders(self) -> None:
-        for folder in self.pending, self.root / "models":
+        for folder in self.pending, self.root / "models", self.root / ERASURE_KEYS:
             folder.mkdir(mode=0o700, exist_ok=True)
 
     @abstractmethod
@@ -85,7 +86,16 @@ class Files(ABC):
         return self._model(version)
 
     def keep_model(self, version: str, data: bytes) -> None:
-        path = self._model(version)
+        self._keep(self._model(version), data)
+
+    def erasure_keys(self) -> list[bytes]:
+        """With which receipts hash codes. They lie apart from the database and its dumps."""
+        return [path.read_bytes() for path in sorted(self.root.glob(f"{ERASURE_KEYS}/*"))]
+
+    def keep_erasure_key(self, key: bytes) -> None:
+        self._keep(self.root / erasure_key_name(key), key)
+
+    def _keep(self, path: Path, data: bytes) -> None:
         with self._at_work(), tempfile.NamedTemporaryFile(dir=self.pending) as draft:
             draft.write(data)
             draft.flush()
@@ -175,6 +185,10 @@ class FolderFiles(Files):
 
 def capture_name(capture_id: str) -> str:
     return f"captures/{capture_id[:2]}/{capture_id}.h5"
+
+
+def erasure_key_name(key: bytes) -> str:
+    return f"{ERASURE_KEYS}/{hashlib.sha256(key).hexdigest()[:32]}"
 
 
 def sha256(path: StoredFile) -> str:

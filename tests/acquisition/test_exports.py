@@ -24,7 +24,7 @@ from acquisition.collection.corrections import Correction, correct
 from acquisition.scoring.models import Models
 from acquisition.storage import tokens
 from acquisition.storage.store import Store
-from acquisition.storage.tables import Capture, Export, Subject
+from acquisition.storage.tables import Capture, Erasure, Export, Subject
 from pad.data.audit import audit
 from pad.detector import Detector
 from pad.modelfile import marks
@@ -166,6 +166,30 @@ def test_an_old_export_does_not_bring_back_an_erased_subject(lab, south):
         assert (report.left_out["subjects"], report.left_out["captures"]) == (1, 2)
         assert [o.capture.id for o in replay.exported(store, old, None)] == [lab.shots[1].id]
         assert contents(store) == before
+
+
+def test_an_erased_code_is_known_only_with_a_key_that_a_backup_has_and_no_partner(lab, south):
+    tiny.capture(south, here := tiny.person(south, "S002"))
+    marks = [
+        erasure.erase(store, session.subject_id, "me").code_marks
+        for store, session in [(south, here), (lab.store, lab.bob)]
+    ]
+    assert marks[0] != marks[1]
+    (key,) = lab.store.files.erasure_keys()
+    erasure.erase(lab.store, tiny.person(lab.store, "S003").subject_id, "me")
+    assert key not in b"".join(exports.archive(export(lab.store, "shared", share=True)))
+    take(south, export(lab.store))
+    for code in "s002", "S003":
+        with pytest.raises(Conflict, match="was erased"):
+            tiny.person(south, code)
+
+
+def test_a_receipt_without_a_key_still_knows_its_code(lab):
+    erasure.erase(lab.store, lab.bob.subject_id, "me")
+    with lab.store.writing() as db:
+        db.execute(update(Erasure).values(code_marks=[hashlib.sha256(b"code s9").hexdigest()[:32]]))
+    with pytest.raises(Conflict, match="was erased"):
+        tiny.person(lab.store, "S9")
 
 
 def test_the_other_site_learns_whom_to_erase(lab, south):

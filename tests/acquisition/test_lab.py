@@ -102,6 +102,7 @@ def test_lists_and_pages_are_as_on_sqlite(pair, test):
         test_exports.test_a_selection_carries_what_it_refers_to_and_nobody_else,
         test_exports.test_a_clashing_code_is_refused_until_it_is_given_a_prefix,
         test_exports.test_an_old_export_does_not_bring_back_an_erased_subject,
+        test_exports.test_an_erased_code_is_known_only_with_a_key_that_a_backup_has_and_no_partner,
         test_exports.test_corrections_travel_unless_both_sites_made_one,
     ],
 )
