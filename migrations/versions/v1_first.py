@@ -1,302 +1,177 @@
-"""The first tables."""
+"""The first tables, as release 0.1.0 made them."""
+
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
+from sqlalchemy import JSON, BigInteger, Boolean, Date, DateTime, Double, Integer, String
 
 revision = "1"
 down_revision = None
 
+NAMES = {
+    "pk": "pk_%(table_name)s",
+    "fk": "fk_%(table_name)s_%(column_0_name)s",
+    "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+    "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+}
+FILTERED = (
+    *("simulated", "label", "species", "finger", "site", "excluded"),
+    *("decision", "condition", "quality", "origin", "kiosk", "created_at"),
+)
+
+
+def required(**types: Any) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False) for name, kind in types.items()]
+
+
+def optional(**types: Any) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind) for name, kind in types.items()]
+
+
+def refers(name: str, owner: str, **options: Any) -> sa.Column[str]:
+    return sa.Column(name, String, sa.ForeignKey(f"{owner}.id"), **options)
+
+
+def part_of(name: str, owner: str, **options: Any) -> sa.Column[str]:
+    return sa.Column(name, String, sa.ForeignKey(f"{owner}.id", ondelete="CASCADE"), **options)
+
 
 def upgrade() -> None:
-    op.create_table(
+    tables = sa.MetaData(naming_convention=NAMES)
+
+    def table(name: str, *parts: Any, key: str = "id", **options: Any) -> None:
+        sa.Table(name, tables, *parts, sa.PrimaryKeyConstraint(*key.split()), **options)
+
+    table(
         "erasures",
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("who", sa.String(), nullable=False),
-        sa.Column("subject_sha256", sa.String(), nullable=False),
-        sa.Column("report", sa.JSON(), nullable=False),
-        sa.Column("scrubbed", sa.Boolean(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_erasures"),
+        *required(id=String, created_at=DateTime, who=String, subject_sha256=String),
+        *required(report=JSON, scrubbed=Boolean),
     )
-    op.create_table(
+    table(
         "exports",
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("path", sa.String(), nullable=False),
-        sa.Column("station", sa.String(), nullable=False),
-        sa.Column("who", sa.String(), nullable=False),
-        sa.Column("state", sa.String(), nullable=False),
-        sa.Column("total", sa.Integer(), nullable=False),
-        sa.Column("done", sa.Integer(), nullable=False),
-        sa.Column("error", sa.String(), nullable=True),
-        sa.Column("size_bytes", sa.BigInteger(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_exports"),
+        *required(id=String, created_at=DateTime, path=String, station=String, who=String),
+        *required(state=String, total=Integer, done=Integer),
+        *optional(error=String),
+        *required(size_bytes=BigInteger),
     )
-    op.create_table(
+    table(
         "models",
-        sa.Column("version", sa.String(), nullable=False),
-        sa.Column("role", sa.String(), nullable=False),
-        sa.Column("card", sa.JSON(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.PrimaryKeyConstraint("version", name="pk_models"),
+        *required(version=String, role=String, card=JSON, created_at=DateTime),
+        key="version",
     )
-    op.create_table(
-        "species",
-        sa.Column("name", sa.String(), nullable=False),
-        sa.Column("description", sa.String(), nullable=True),
-        sa.PrimaryKeyConstraint("name", name="pk_species"),
-    )
-    op.create_table(
+    table("species", *required(name=String), *optional(description=String), key="name")
+    table(
         "subjects",
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("code", sa.String(), nullable=False),
-        sa.Column("consent_form", sa.String(), nullable=True),
-        sa.Column("consent_given_on", sa.Date(), nullable=True),
-        sa.Column("attributes", sa.JSON(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_subjects"),
-        sa.UniqueConstraint("code", name="uq_subjects_code"),
+        *required(id=String, code=String),
+        *optional(consent_form=String, consent_given_on=Date),
+        *required(attributes=JSON, created_at=DateTime),
+        sa.UniqueConstraint("code"),
     )
-    op.create_table(
+    table(
         "tokens",
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("name", sa.String(), nullable=False),
-        sa.Column("role", sa.String(), nullable=False),
-        sa.Column("sha256", sa.String(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("revoked_at", sa.DateTime(), nullable=True),
-        sa.PrimaryKeyConstraint("id", name="pk_tokens"),
-        sa.UniqueConstraint("sha256", name="uq_tokens_sha256"),
+        *required(id=String, name=String, role=String, sha256=String, created_at=DateTime),
+        *optional(revoked_at=DateTime),
+        sa.UniqueConstraint("sha256"),
     )
-    op.create_table(
+    table(
         "pais",
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("code", sa.String(), nullable=False),
-        sa.Column("species", sa.String(), nullable=False),
-        sa.Column("variation", sa.String(), nullable=True),
-        sa.Column("recipe", sa.String(), nullable=True),
-        sa.Column("donor_id", sa.String(), nullable=True),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(["donor_id"], ["subjects.id"], name="fk_pais_donor_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_pais"),
-        sa.UniqueConstraint("code", name="uq_pais_code"),
+        *required(id=String, code=String, species=String),
+        *optional(variation=String, recipe=String),
+        refers("donor_id", "subjects", index=True),
+        *required(created_at=DateTime),
+        sa.UniqueConstraint("code"),
     )
-    op.create_index("ix_pais_donor_id", "pais", ["donor_id"])
-    op.create_table(
+    table(
         "sessions",
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("subject_id", sa.String(), nullable=False),
-        sa.Column("operator", sa.String(), nullable=True),
-        sa.Column("site", sa.String(), nullable=True),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("ended_at", sa.DateTime(), nullable=True),
-        sa.ForeignKeyConstraint(["subject_id"], ["subjects.id"], name="fk_sessions_subject_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_sessions"),
+        *required(id=String),
+        refers("subject_id", "subjects", index=True, nullable=False),
+        *optional(operator=String, site=String),
+        *required(created_at=DateTime),
+        *optional(ended_at=DateTime),
     )
-    op.create_index("ix_sessions_subject_id", "sessions", ["subject_id"])
-    op.create_table(
+    table(
         "captures",
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("origin", sa.String(), nullable=False),
-        sa.Column("simulated", sa.Boolean(), nullable=False),
-        sa.Column("sequence", sa.String(), nullable=False),
-        sa.Column("channels", sa.JSON(), nullable=False),
-        sa.Column("calibration", sa.String(), nullable=True),
-        sa.Column("source_id", sa.String(), nullable=True),
-        sa.Column("sha256", sa.String(), nullable=True),
-        sa.Column("crc32", sa.BigInteger(), nullable=True),
-        sa.Column("size_bytes", sa.Integer(), nullable=False),
-        sa.Column("kiosk", sa.Boolean(), nullable=False),
-        sa.Column("kiosk_frames_since", sa.DateTime(), nullable=True),
-        sa.Column("kiosk_frames_until", sa.DateTime(), nullable=True),
-        sa.Column("session_id", sa.String(), nullable=True),
-        sa.Column("subject_id", sa.String(), nullable=True),
-        sa.Column("site", sa.String(), nullable=True),
-        sa.Column("finger", sa.Integer(), nullable=True),
-        sa.Column("condition", sa.String(), nullable=True),
-        sa.Column("label", sa.String(), nullable=True),
-        sa.Column("pai_id", sa.String(), nullable=True),
-        sa.Column("species", sa.String(), nullable=True),
-        sa.Column("excluded", sa.Boolean(), nullable=False),
-        sa.Column("quality", sa.String(), nullable=False),
-        sa.Column("decision", sa.String(), nullable=False),
-        sa.Column("reason", sa.String(), nullable=True),
-        sa.Column("sequence_s", sa.Double(), nullable=False),
-        sa.Column("total_s", sa.Double(), nullable=False),
-        sa.Column("token_id", sa.String(), nullable=True),
-        sa.Column("idempotency_key", sa.String(), nullable=True),
-        sa.Column("request_sha256", sa.String(), nullable=True),
-        sa.ForeignKeyConstraint(["pai_id"], ["pais.id"], name="fk_captures_pai_id"),
-        sa.ForeignKeyConstraint(["session_id"], ["sessions.id"], name="fk_captures_session_id"),
-        sa.ForeignKeyConstraint(["subject_id"], ["subjects.id"], name="fk_captures_subject_id"),
-        sa.ForeignKeyConstraint(["token_id"], ["tokens.id"], name="fk_captures_token_id"),
-        sa.ForeignKeyConstraint(
-            ["source_id"], ["captures.id"], name="fk_captures_source_id", ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("number", name="pk_captures"),
-        sa.UniqueConstraint("id", name="uq_captures_id"),
-        sa.UniqueConstraint(
-            "token_id", "idempotency_key", name="uq_captures_token_id_idempotency_key"
-        ),
+        *required(number=Integer, id=String, created_at=DateTime, origin=String),
+        *required(simulated=Boolean, sequence=String, channels=JSON),
+        *optional(calibration=String),
+        part_of("source_id", "captures", index=True),
+        *optional(sha256=String, crc32=BigInteger),
+        *required(size_bytes=Integer, kiosk=Boolean),
+        *optional(kiosk_frames_since=DateTime, kiosk_frames_until=DateTime),
+        refers("session_id", "sessions", index=True),
+        refers("subject_id", "subjects", index=True),
+        *optional(site=String, finger=Integer, condition=String, label=String),
+        refers("pai_id", "pais", index=True),
+        *optional(species=String),
+        *required(excluded=Boolean, quality=String, decision=String),
+        *optional(reason=String),
+        *required(sequence_s=Double, total_s=Double),
+        refers("token_id", "tokens"),
+        *optional(idempotency_key=String, request_sha256=String),
+        sa.UniqueConstraint("id"),
+        sa.UniqueConstraint("token_id", "idempotency_key"),
+        sa.Index("ix_captures_counting", *FILTERED),
+        sa.Index("ix_captures_paging", "number", *FILTERED),
+        sa.Index("ix_captures_expiry", "kiosk_frames_since"),
+        key="number",
         sqlite_autoincrement=True,
     )
-    op.create_index(
-        "ix_captures_counting",
-        "captures",
-        [
-            "simulated",
-            "label",
-            "species",
-            "finger",
-            "site",
-            "excluded",
-            "decision",
-            "condition",
-            "quality",
-            "origin",
-            "kiosk",
-            "created_at",
-        ],
-    )
-    op.create_index("ix_captures_expiry", "captures", ["kiosk_frames_since"])
-    op.create_index(
-        "ix_captures_paging",
-        "captures",
-        [
-            "number",
-            "simulated",
-            "label",
-            "species",
-            "finger",
-            "site",
-            "excluded",
-            "decision",
-            "condition",
-            "quality",
-            "origin",
-            "kiosk",
-            "created_at",
-        ],
-    )
-    op.create_index("ix_captures_pai_id", "captures", ["pai_id"])
-    op.create_index("ix_captures_session_id", "captures", ["session_id"])
-    op.create_index("ix_captures_source_id", "captures", ["source_id"])
-    op.create_index("ix_captures_subject_id", "captures", ["subject_id"])
-    op.create_table(
+    table(
         "replays",
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("session_id", sa.String(), nullable=True),
-        sa.Column("state", sa.String(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("total", sa.Integer(), nullable=False),
-        sa.Column("done", sa.Integer(), nullable=False),
-        sa.Column("error", sa.String(), nullable=True),
-        sa.Column("export", sa.String(), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["session_id"], ["sessions.id"], name="fk_replays_session_id", ondelete="CASCADE"
-        ),
-        sa.Column("station", sa.String(), nullable=False),
-        sa.PrimaryKeyConstraint("id", name="pk_replays"),
+        *required(id=String),
+        part_of("session_id", "sessions", index=True),
+        *required(state=String, created_at=DateTime, total=Integer, done=Integer),
+        *optional(error=String, export=String),
+        *required(station=String),
     )
-    op.create_index("ix_replays_session_id", "replays", ["session_id"])
-    op.create_table(
+    table(
         "steps",
-        sa.Column("session_id", sa.String(), nullable=False),
-        sa.Column("number", sa.Integer(), nullable=False),
-        sa.Column("round", sa.Integer(), nullable=False),
-        sa.Column("finger", sa.Integer(), nullable=True),
-        sa.Column("pai_id", sa.String(), nullable=True),
-        sa.Column("skipped", sa.Boolean(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["pai_id"], ["pais.id"], name="fk_steps_pai_id", ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["session_id"], ["sessions.id"], name="fk_steps_session_id", ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("session_id", "number", name="pk_steps"),
+        part_of("session_id", "sessions"),
+        *required(number=Integer, round=Integer),
+        *optional(finger=Integer),
+        part_of("pai_id", "pais", index=True),
+        *required(skipped=Boolean),
+        key="session_id number",
     )
-    op.create_index("ix_steps_pai_id", "steps", ["pai_id"])
-    op.create_table(
+    table(
         "changes",
-        sa.Column("id", sa.String(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("who", sa.String(), nullable=False),
-        sa.Column("capture_id", sa.String(), nullable=True),
-        sa.Column("subject_id", sa.String(), nullable=True),
-        sa.Column("pai_id", sa.String(), nullable=True),
-        sa.Column("field", sa.String(), nullable=False),
-        sa.Column("before", sa.String(), nullable=True),
-        sa.Column("after", sa.String(), nullable=True),
-        sa.Column("reason", sa.String(), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["capture_id"], ["captures.id"], name="fk_changes_capture_id", ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["pai_id"], ["pais.id"], name="fk_changes_pai_id", ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["subject_id"], ["subjects.id"], name="fk_changes_subject_id", ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("id", name="pk_changes"),
+        *required(id=String, created_at=DateTime, who=String),
+        part_of("capture_id", "captures", index=True),
+        part_of("subject_id", "subjects", index=True),
+        part_of("pai_id", "pais", index=True),
+        *required(field=String),
+        *optional(before=String, after=String, reason=String),
     )
-    op.create_index("ix_changes_capture_id", "changes", ["capture_id"])
-    op.create_index("ix_changes_pai_id", "changes", ["pai_id"])
-    op.create_index("ix_changes_subject_id", "changes", ["subject_id"])
-    op.create_table(
+    table(
         "exported_captures",
-        sa.Column("export_id", sa.String(), nullable=False),
-        sa.Column("capture_id", sa.String(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["capture_id"],
-            ["captures.id"],
-            name="fk_exported_captures_capture_id",
-            ondelete="CASCADE",
-        ),
-        sa.ForeignKeyConstraint(
-            ["export_id"], ["exports.id"], name="fk_exported_captures_export_id", ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("export_id", "capture_id", name="pk_exported_captures"),
+        part_of("export_id", "exports"),
+        part_of("capture_id", "captures", index=True),
+        key="export_id capture_id",
     )
-    op.create_index("ix_exported_captures_capture_id", "exported_captures", ["capture_id"])
-    op.create_table(
+    table(
         "replay_results",
-        sa.Column("replay_id", sa.String(), nullable=False),
-        sa.Column("position", sa.Integer(), nullable=False),
-        sa.Column("source_id", sa.String(), nullable=False),
-        sa.Column("capture_id", sa.String(), nullable=True),
-        sa.Column("frames_equal", sa.Boolean(), nullable=False),
-        sa.Column("decision_before", sa.String(), nullable=False),
-        sa.Column("decision_after", sa.String(), nullable=False),
-        sa.Column("details", sa.JSON(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["replay_id"], ["replays.id"], name="fk_replay_results_replay_id", ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["capture_id"], ["captures.id"], name="fk_replay_results_capture_id", ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("replay_id", "position", name="pk_replay_results"),
+        part_of("replay_id", "replays"),
+        *required(position=Integer, source_id=String),
+        part_of("capture_id", "captures", index=True),
+        *required(frames_equal=Boolean, decision_before=String, decision_after=String),
+        *required(details=JSON),
+        key="replay_id position",
     )
-    op.create_index("ix_replay_results_capture_id", "replay_results", ["capture_id"])
-    op.create_table(
+    table(
         "loose_files",
-        sa.Column("capture_id", sa.String(), nullable=False),
-        sa.Column("claim", sa.BigInteger(), nullable=True),
-        sa.Column("watch_until", sa.DateTime(), nullable=True),
-        sa.PrimaryKeyConstraint("capture_id", name="pk_loose_files"),
+        *required(capture_id=String),
+        *optional(claim=BigInteger, watch_until=DateTime),
+        key="capture_id",
     )
-    op.create_table(
+    table(
         "scores",
-        sa.Column("capture_id", sa.String(), nullable=False),
-        sa.Column("version", sa.String(), nullable=False),
-        sa.Column("model", sa.String(), nullable=False),
-        sa.Column("score", sa.Double(), nullable=True),
-        sa.Column("threshold", sa.Double(), nullable=False),
-        sa.Column("detail", sa.String(), nullable=True),
-        sa.Column("deciding", sa.Boolean(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["capture_id"], ["captures.id"], name="fk_scores_capture_id", ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("capture_id", "version", name="pk_scores"),
+        part_of("capture_id", "captures"),
+        *required(version=String, model=String),
+        *optional(score=Double),
+        *required(threshold=Double),
+        *optional(detail=String),
+        *required(deciding=Boolean),
+        key="capture_id version",
     )
+    tables.create_all(op.get_bind())
