@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
-from sqlalchemy import ColumnElement, Select, String, func, select, type_coerce
+from sqlalchemy import ColumnElement, Select, String, select, type_coerce
 from sqlalchemy.orm import Session
 
 from acquisition.capturefile import CaptureFile
@@ -12,7 +12,7 @@ from acquisition.collection.fields import Finger, Text
 from acquisition.collection.labels import Condition, Label
 from acquisition.outcomes import ADVICE, Decision
 from acquisition.storage.store import Store
-from acquisition.storage.tables import Capture, CaptureDay, FacetCount
+from acquisition.storage.tables import Capture, FacetCount
 from swirbox.errors import NotFound
 from swirbox.origin import Origin
 from swirbox.strict import Strict
@@ -69,16 +69,6 @@ class Filter(Strict):
 
     def times(self) -> list[ColumnElement[bool]]:
         return [_test(Capture, name, time) for name in _TIMES if (time := getattr(self, name))]
-
-    def span(self, db: Session) -> tuple[int, int]:
-        """The numbers between which the captures of its days lie."""
-        days = select(func.min(CaptureDay.lowest), func.max(CaptureDay.highest))
-        if self.since:
-            days = days.where(CaptureDay.day >= self.since.astimezone(UTC).date())
-        if self.until:
-            days = days.where(CaptureDay.day <= self.until.astimezone(UTC).date())
-        lowest, highest = db.execute(days).one()
-        return lowest or 0, highest or 0
 
     @property
     def names_a_record(self) -> bool:

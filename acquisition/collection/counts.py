@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Integer, cast, func, select
-from sqlalchemy.orm import Session
 
 from acquisition.collection.captures import Filter
 from acquisition.storage.store import Store
-from acquisition.storage.tables import Capture, FacetCount
+from acquisition.storage.tables import Capture, FacetCount, FacetMonth
 
 
 @dataclass
@@ -31,10 +31,10 @@ def count(store: Store, which: Filter) -> Counts:
     kinds = table.simulated, table.label, table.species, table.finger, table.site
     counts = Counts()
     with store.reading() as db:
-        query = select(*kinds, _number(db, which)).where(*which.tests(table)).group_by(*kinds)
+        query = select(*kinds, _number(which)).where(*which.tests(table)).group_by(*kinds)
         cells: Iterable[Any] = db.execute(query)
         for simulated, label, species, finger, site, number in cells:
-            if not number:
+            if number <= 0:  # less if `since` is after `until`
                 continue
             counts.total += number
             counts.simulated += number * simulated
@@ -49,23 +49,19 @@ def count(store: Store, which: Filter) -> Counts:
     return counts
 
 
-def _number(db: Session, which: Filter) -> ColumnElement[int]:
+def _number(which: Filter) -> ColumnElement[int]:
     if which.names_a_record:
         return func.count()
-    since, until = which.since, which.until
-    number: Any = FacetCount.captures
-    if since or until:
-        (first, last), (lowest, highest) = Filter().span(db), which.span(db)
-        if 2 * (highest - lowest) <= last - first or (since and until and since > until):
-            number = _within(db, which)
-        else:  # those outside are fewer
-            number -= _within(db, Filter(until=since)) if since else 0
-            number -= _within(db, Filter(since=until)) if until else 0
-    return cast(func.sum(number), Integer)
+    number = _before(which.until) if which.until else FacetCount.captures
+    return cast(func.sum(number - _before(which.since) if which.since else number), Integer)
 
 
-def _within(db: Session, which: Filter) -> ColumnElement[int]:
-    """How many captures of a mix of facets lie in the filter's times."""
-    alike = Capture.facets == FacetCount.facets, Capture.number.between(*which.span(db))
-    counted = select(func.count()).where(*alike, *which.times())
-    return counted.correlate(FacetCount).scalar_subquery()
+def _before(time: datetime) -> Any:
+    """How many captures of a mix of facets are older: those of whole months, and the rest."""
+    month = time.astimezone(UTC).date().replace(day=1)
+    began = datetime(month.year, month.month, 1, tzinfo=UTC)
+    whole = select(func.coalesce(func.sum(FacetMonth.captures), 0))
+    whole = whole.where(FacetMonth.facets == FacetCount.facets, FacetMonth.month < month)
+    rest = select(func.count()).where(Capture.facets == FacetCount.facets)
+    rest = rest.where(Capture.created_at >= began, Capture.created_at < time)
+    return sum(part.correlate(FacetCount).scalar_subquery() for part in (whole, rest))

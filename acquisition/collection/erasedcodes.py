@@ -1,6 +1,6 @@
 """Knowing an erased subject's code again, from a receipt that does not give it away."""
 
-import hashlib
+import hmac
 import secrets
 from datetime import date
 
@@ -34,8 +34,7 @@ class ErasedCodes:
         with store.reading() as db:
             rows = db.execute(select(Erasure.code_marks, Erasure.created_at).order_by("created_at"))
             self._days = {mark: time.astimezone().date() for marks, time in rows for mark in marks}
-        # The first receipts had no key.
-        self._keys = [b"", *store.files.erasure_keys()] if self._days else []
+        self._keys = store.files.erasure_keys() if self._days else []
 
     def objection(self, code: str, consented: date | None) -> str | None:
         """Why this may be a person who has withdrawn, unless they have consented since."""
@@ -47,4 +46,4 @@ class ErasedCodes:
 
 
 def _mark(code: str, key: bytes) -> str:
-    return hashlib.sha256(key + f"code {code_key(code)}".encode()).hexdigest()[:32]
+    return hmac.digest(key, code_key(code).encode(), "sha256").hex()

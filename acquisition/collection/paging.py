@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Sequence
+from datetime import UTC
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
@@ -9,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from acquisition.collection.captures import Filter
 from acquisition.storage.store import Store
-from acquisition.storage.tables import Capture, FacetCount
+from acquisition.storage.tables import Capture, CaptureDay, FacetCount
 
 RECENT = 2000  # captures that are searched one by one, before the index of facets is asked
 
@@ -26,7 +27,7 @@ def page(
 
 
 def _newest(db: Session, which: Filter, after: int | None, wanted: int) -> list[int]:
-    lowest, highest = which.span(db)
+    lowest, highest = _span(db, which)
     if after is not None:
         highest = min(highest, after - 1)
     matches = which.query(Capture.number)
@@ -38,6 +39,17 @@ def _newest(db: Session, which: Filter, after: int | None, wanted: int) -> list[
     if len(numbers) < wanted and recent > lowest:
         numbers += _rare(db, which, lowest, recent - 1, wanted - len(numbers))
     return numbers
+
+
+def _span(db: Session, which: Filter) -> tuple[int, int]:
+    """The numbers between which the captures of the filter's days lie."""
+    days = select(func.min(CaptureDay.lowest), func.max(CaptureDay.highest))
+    if which.since:
+        days = days.where(CaptureDay.day >= which.since.astimezone(UTC).date())
+    if which.until:
+        days = days.where(CaptureDay.day <= which.until.astimezone(UTC).date())
+    lowest, highest = db.execute(days).one()
+    return lowest or 0, highest or 0
 
 
 def _rare(db: Session, which: Filter, lowest: int, highest: int, wanted: int) -> Sequence[int]:

@@ -46,7 +46,8 @@ class Store:
             self._open_here(create, read_only)
         try:
             self.make_room()
-            self.format = versions.format_of(self.engine)
+            with self.engine.connect() as connection:
+                self.format = versions.format_of(connection)
             if not self.format:
                 self._require_no_captures()
                 if read_only:
@@ -103,7 +104,7 @@ class Store:
             database.pragma(self.engine, "journal_mode=WAL")
         if self.format < versions.FORMAT:
             with full_disk_named():
-                versions.migrate(self._writer)
+                versions.bring_up_to_date(self._writer)
             self.format = versions.FORMAT
         with suppress(Conflict, DiskFull, Unavailable):  # the next sweep tries again
             self.finish_erasures()

@@ -188,6 +188,7 @@ FACETS = (
     *("simulated", "label", "species", "finger", "excluded", "reviewed"),
     *("decision", "condition", "quality", "origin", "kiosk", "site"),
 )
+_JOINED = " || '|' || ".join(f"coalesce(CAST({name} AS TEXT), '')" for name in FACETS)
 
 
 class Capture(Row):
@@ -195,6 +196,7 @@ class Capture(Row):
     __table_args__ = (
         UniqueConstraint("token_id", "idempotency_key"),
         Index("ix_captures_facets", "facets", "number", "created_at"),
+        Index("ix_captures_times", "facets", "created_at"),
         Index("ix_captures_expiry", "kiosk_frames_since"),
         {"sqlite_autoincrement": True},  # an erased capture's number is not given out again
     )
@@ -227,10 +229,7 @@ class Capture(Row):
     step: Mapped[int | None]  # of the session's plan, for which it was taken
     excluded: Mapped[bool] = mapped_column(default=False)
     reviewed: Mapped[bool] = mapped_column(default=False)
-    facets: Mapped[str | None] = mapped_column(
-        Computed(" || '|' || ".join(f"coalesce(CAST({name} AS TEXT), '')" for name in FACETS)),
-        deferred=True,
-    )
+    facets: Mapped[str | None] = mapped_column(Computed(_JOINED, persisted=True), deferred=True)
 
     quality: Mapped[list[str]] = mapped_column(Words)  # the codes of the checks that it failed
     decision: Mapped[str]
@@ -269,6 +268,17 @@ class FacetCount(Row):
     origin: Mapped[str]
     kiosk: Mapped[bool]
     site: Mapped[str | None]
+
+
+class FacetMonth(Row):
+    """The same counts, for each month in UTC."""
+
+    __tablename__ = "facet_months"
+    __table_args__ = {"sqlite_with_rowid": False}  # noqa: RUF012
+
+    facets: Mapped[str] = mapped_column(primary_key=True)
+    month: Mapped[date] = mapped_column(primary_key=True)  # its first day
+    captures: Mapped[int]
 
 
 class CaptureDay(Row):

@@ -15,21 +15,10 @@ from swirbox.codes import code_key, free_code
 revision = "2"
 down_revision = "1"
 
-FACETS = {
-    "simulated": sa.Boolean,
-    "label": sa.String,
-    "species": sa.String,
-    "finger": sa.Integer,
-    "excluded": sa.Boolean,
-    "reviewed": sa.Boolean,
-    "decision": sa.String,
-    "condition": sa.String,
-    "quality": sa.String,
-    "origin": sa.String,
-    "kiosk": sa.Boolean,
-    "site": sa.String,
-}
-OPTIONAL = "label", "species", "finger", "condition", "site"
+FACETS = (
+    *("simulated", "label", "species", "finger", "excluded", "reviewed"),
+    *("decision", "condition", "quality", "origin", "kiosk", "site"),
+)
 PROGRESS = "created_at", "station", "state", "total", "done", "error"
 
 log = logging.getLogger("swirbox.migration")
@@ -55,7 +44,7 @@ def upgrade() -> None:
     op.create_index("ix_replay_results_source_id", "replay_results", ["source_id"])
     _key_codes("subjects", "subject_id")
     _key_codes("pais", "pai_id")
-    _count_facets()
+    _join_facets()
     _pack_exported_captures()
     _gather_jobs()
 
@@ -104,47 +93,14 @@ def _key_codes(table: str, reference: str) -> None:
     op.create_index(f"ix_{table}_code_key", table, ["code_key"], unique=True)
 
 
-def _count_facets() -> None:
-    on_postgres, names = op.get_bind().dialect.name == "postgresql", ", ".join(FACETS)
+def _join_facets() -> None:
+    on_postgres = op.get_bind().dialect.name == "postgresql"
     op.drop_index("ix_captures_paging")
     op.drop_index("ix_captures_counting")
     joined = " || '|' || ".join(f"coalesce(CAST({name} AS TEXT), '')" for name in FACETS)
     op.add_column("captures", sa.Column("facets", sa.String, sa.Computed(joined, on_postgres)))
     op.create_index("ix_captures_facets", "captures", ["facets", "number", "created_at"])
-    op.create_table(
-        "facet_counts",
-        sa.Column("facets", sa.String, nullable=False),
-        sa.Column("captures", sa.Integer, nullable=False),
-        *(sa.Column(name, kind, nullable=name in OPTIONAL) for name, kind in FACETS.items()),
-        sa.PrimaryKeyConstraint("facets", name="pk_facet_counts"),
-    )
-    op.create_table(
-        "capture_days",
-        sa.Column("day", sa.Date, nullable=False),
-        sa.Column("lowest", sa.Integer, nullable=False),
-        sa.Column("highest", sa.Integer, nullable=False),
-        sa.PrimaryKeyConstraint("day", name="pk_capture_days"),
-    )
-    counts = f"INSERT INTO facet_counts (facets, {names}, captures)"
-    days = "INSERT INTO capture_days (day, lowest, highest)"
-    _sql(f"{counts} SELECT facets, {names}, count(*) FROM captures GROUP BY facets, {names}")
-    _sql(f"{days} SELECT date(created_at), min(number), max(number) FROM captures GROUP BY 1")
-    add = f"""{counts} VALUES (NEW.facets, NEW.{", NEW.".join(FACETS)}, 1)
-        ON CONFLICT (facets) DO UPDATE SET captures = facet_counts.captures + 1;"""
-    remove = """UPDATE facet_counts SET captures = captures - 1 WHERE facets = OLD.facets;
-        DELETE FROM facet_counts WHERE facets = OLD.facets AND captures = 0;"""
-    day = f"""{days} VALUES (date(NEW.created_at), NEW.number, NEW.number)
-        ON CONFLICT (day) DO UPDATE SET highest = NEW.number;"""
-    bodies = {"INSERT": add + day, "DELETE": remove, f"UPDATE OF {names}": remove + add}
-    for event, body in bodies.items():
-        name = f"count_{event.split()[0].lower()}"
-        trigger = f"CREATE TRIGGER {name} AFTER {event} ON captures FOR EACH ROW"
-        if on_postgres:
-            function = f"$$ BEGIN {body} RETURN NULL; END $$"
-            _sql(f"CREATE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS {function}")
-            _sql(f"{trigger} EXECUTE FUNCTION {name}()")
-        else:
-            _sql(f"{trigger} BEGIN {body} END")
+    op.create_index("ix_captures_times", "captures", ["facets", "created_at"])
 
 
 def _pack_exported_captures() -> None:

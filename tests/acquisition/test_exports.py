@@ -24,7 +24,7 @@ from acquisition.collection.corrections import Correction, correct
 from acquisition.scoring.models import Models
 from acquisition.storage import tokens
 from acquisition.storage.store import Store
-from acquisition.storage.tables import Capture, Erasure, Export, Subject
+from acquisition.storage.tables import Capture, Export, Subject
 from pad.data.audit import audit
 from pad.detector import Detector
 from pad.modelfile import marks
@@ -182,14 +182,6 @@ def test_an_erased_code_is_known_only_with_a_key_that_a_backup_has_and_no_partne
     for code in "s002", "S003":
         with pytest.raises(Conflict, match="was erased"):
             tiny.person(south, code)
-
-
-def test_a_receipt_without_a_key_still_knows_its_code(lab):
-    erasure.erase(lab.store, lab.bob.subject_id, "me")
-    with lab.store.writing() as db:
-        db.execute(update(Erasure).values(code_marks=[hashlib.sha256(b"code s9").hexdigest()[:32]]))
-    with pytest.raises(Conflict, match="was erased"):
-        tiny.person(lab.store, "S9")
 
 
 def test_the_other_site_learns_whom_to_erase(lab, south):

@@ -74,6 +74,7 @@ def column(store, what):
     "test",
     [
         test_tables.test_the_migrations_make_the_tables,
+        test_tables.test_dated_counts_follow_each_change,
         test_tables.test_a_removed_capture_s_number_is_not_given_out_again,
         test_tables.test_format_1_is_migrated_whole_and_its_twin_codes_stay_different_people,
     ],
