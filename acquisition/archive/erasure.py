@@ -95,6 +95,7 @@ def _erase(store: Store, target: _Target, who: str) -> Erasure:
     with full_disk_named(), ExitStack() as files:
         key = erasedcodes.erasure_key(store)
         _remove_reports(store, shown.reports)  # first: afterwards, nothing tells which held them
+        store.wait_for_no_capture()  # this one write grows with the number of captures
         with store.writing(background=True) as db:
             target.require(db)
             extent = _extent(db, target, shown.models, shown.reports)

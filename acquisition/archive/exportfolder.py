@@ -1,17 +1,18 @@
 """An export's folder: what it holds, and how it is read without trusting it."""
 
+import hashlib
 import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from acquisition.archive.exportformat import TABLES, VERSION, Manifest
-from acquisition.storage.files import ERASURE_KEYS, StoredFile, capture_name, crc32, sha256
+from acquisition.storage.files import ERASURE_KEYS, StoredFile, capture_name, crc32
 from acquisition.storage.tables import Capture, Erasure, Row, Score
 from swirbox.errors import Refusal
 from swirbox.strict import faults
@@ -54,10 +55,10 @@ def table_name(table: type[Row]) -> str:
     return f"tables/{table.__tablename__}.jsonl"
 
 
-def copy(source: StoredFile, target: Path) -> int:
+def copy(source: StoredFile, target: Path, each: Callable[[bytes], object] = len) -> int:
     """Gives the CRC-32 of what was written, which is private and not yet synced."""
     with open(target, "wb", opener=private) as file:
-        return crc32(source, file.write)
+        return crc32(source, lambda block: (file.write(block), each(block)))
 
 
 def private(path: str, flags: int) -> int:
@@ -81,13 +82,13 @@ class ExportFolder:
         for table in TABLES:
             self.verify(table_name(table))
 
-    def verify(self, name: str, copy_to: Path | None = None) -> int | None:
-        """Gives the copy's CRC-32."""
+    def verify(self, name: str, copy_to: Path | None = None) -> int:
+        """Gives its CRC-32."""
         if name not in self.sums:
             raise BadExport(self.folder, f"{SUMS} does not list {name}")
-        path = self.folder / name
-        crc = copy(path, copy_to) if copy_to else None
-        if sha256(copy_to or path) != self.sums[name]:
+        path, digest = self.folder / name, hashlib.sha256()
+        crc = copy(path, copy_to, digest.update) if copy_to else crc32(path, digest.update)
+        if digest.hexdigest() != self.sums[name]:
             raise BadExport(self.folder, f"{name} does not match its checksum")
         return crc
 

@@ -5,14 +5,12 @@ import json
 import shutil
 import tarfile
 import uuid
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import func, or_, select, tuple_
 from sqlalchemy.orm import Session
@@ -21,9 +19,17 @@ from acquisition.archive import exportfolder
 from acquisition.archive.exportfolder import MANIFEST, SUMS, private, table_name
 from acquisition.archive.exportformat import TABLES, Manifest, columns
 from acquisition.archive.marks import Erased, pack_numbers
+from acquisition.archive.overlap import overlapped
 from acquisition.archive.selection import Contents, Scope, Selection, Withheld, reasons_to_withhold
 from acquisition.archive.verify import model_problem
-from acquisition.storage.files import ERASURE_KEYS, capture_name, erasure_key_name, sha256, sync
+from acquisition.storage.files import (
+    BLOCK_BYTES,
+    ERASURE_KEYS,
+    capture_name,
+    erasure_key_name,
+    sha256,
+    sync,
+)
 from acquisition.storage.store import Store, row_of
 from acquisition.storage.tables import (
     Capture,
@@ -37,12 +43,6 @@ from pad.modelfile import ModelFile, mark
 from swirbox.errors import Conflict, NotFound, Refusal
 from swirbox.origin import Origin
 from swirbox.progress import Track
-
-BLOCK_BYTES = 1 << 20
-COPIERS = 4  # so that hashing, writing and waiting for the disk overlap
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class LeftOut(Withheld):
@@ -151,18 +151,6 @@ def archive(folder: Path) -> Iterator[bytes]:
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 
-def overlapped(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """`map` on a few threads, which reads no further ahead than they can use."""
-    with ThreadPoolExecutor(COPIERS, "copy") as pool:
-        window: deque[Future[R]] = deque()
-        for item in items:
-            window.append(pool.submit(work, item))
-            if len(window) > COPIERS:
-                yield window.popleft().result()
-        for future in window:
-            yield future.result()
-
-
 def _fill(store: Store, row: Export, selection: Selection, track: Track) -> Manifest:
     folder = Path(row.path)
     while True:
@@ -186,7 +174,7 @@ def _fill(store: Store, row: Export, selection: Selection, track: Track) -> Mani
     with open(folder / "unfinished", "w", opener=private) as sums:
         with (
             (folder / table_name(Capture)).open() as lines,
-            closing(overlapped(partial(_copy, store, folder), map(json.loads, lines))) as copied,  # type: ignore[type-var]
+            closing(overlapped(partial(_copy, store, folder), map(json.loads, lines))) as copied,
         ):
             steps = track(range(contents.captures), "Exporting")
             for _, (capture, whole) in zip(steps, copied, strict=True):

@@ -10,9 +10,9 @@ from pydantic import Field
 from sqlalchemy import select
 
 from acquisition.archive.exportfolder import MANIFEST, BadExport, ExportFolder, Record
-from acquisition.archive.exports import overlapped
 from acquisition.archive.marks import Erased
 from acquisition.archive.merge import ImportSummary, Merge
+from acquisition.archive.overlap import overlapped
 from acquisition.archive.verify import model_problem
 from acquisition.capturefile import CaptureFile
 from acquisition.collection.erasedcodes import KEY_BYTES

@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar, get_args
 from pydantic_core import to_jsonable_python
 from sqlalchemy import select, update
 
+from acquisition.storage.background import giving_way
 from acquisition.storage.outages import PROBE_EVERY_S, Unavailable
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Job
@@ -26,8 +27,6 @@ JobState = Literal["running", "done", "failed"]  # it is `running` while it wait
 
 MAX_RUNNING = 20
 SAVE_EVERY_S = 0.2
-SLICE_S = 0.002  # of work, after which a job gives way to a capture
-REST_PER_WORK = 4
 INTERRUPTED = "interrupted: swirbox was stopped"
 
 T = TypeVar("T")
@@ -39,22 +38,6 @@ def run(store: Store, job: Job, work: Callable[[Track], T], track: Track) -> T:
     """Here and now, as the command line does."""
     _add(store, job)
     return _recorded(store, job, work, track)
-
-
-def giving_way(store: Store, track: Track = untracked) -> Track:
-    """While this station takes a capture, the work goes on for only a fifth of the time."""
-
-    def steps(items: Sequence[Any], label: str) -> Iterator[Any]:
-        resumed_s = time.monotonic()
-        for item in track(items, label):
-            if (worked_s := time.monotonic() - resumed_s) > SLICE_S:
-                until_s = time.monotonic() + REST_PER_WORK * worked_s
-                while time.monotonic() < until_s and store.is_capturing():
-                    time.sleep(REST_PER_WORK * SLICE_S)
-                resumed_s = time.monotonic()
-            yield item
-
-    return steps
 
 
 class Jobs:

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import exists, func, select
 from sqlalchemy.exc import DatabaseError
 
+from acquisition.archive.overlap import overlapped
 from acquisition.storage import calibrations, database
-from acquisition.storage.files import sha256
+from acquisition.storage.files import StoredFile, sha256
 from acquisition.storage.store import DATABASE, Store
 from acquisition.storage.tables import Capture, InstalledModel, Row
 from pad.modelfile import ModelFile
@@ -73,19 +76,23 @@ def _check_captures(store: Store, findings: Findings, track: Track) -> None:
         kept = select(Capture.id, Capture.sha256).where(Capture.sha256.is_not(None))
         rows = db.execute(kept).all()
     findings.captures = len(rows)
-    for capture_id, expected in track(rows, "Verifying"):
-        path = store.files.path(capture_id)
+    check = partial(_capture_problem, store)
+    for path, problem in overlapped(check, track(rows, "Verifying")):
         unclaimed.discard(path)
-        try:
-            if sha256(path) != expected:
-                findings.problems[str(path)] = "does not match its checksum"
-        except OutOfReach:
-            raise
-        except OSError as error:
-            if store.has_file(capture_id):
-                findings.problems[str(path)] = f"cannot be read: {error.strerror}"
+        if problem:
+            findings.problems[str(path)] = problem
     for path in filter(lambda path: path.is_file(), unclaimed):
         findings.problems[str(path)] = "belongs to no capture"
+
+
+def _capture_problem(store: Store, row: Any) -> tuple[StoredFile, str | None]:
+    path = store.files.path(row.id)
+    try:
+        return path, None if sha256(path) == row.sha256 else "does not match its checksum"
+    except OutOfReach:
+        raise
+    except OSError as error:
+        return path, f"cannot be read: {error.strerror}" if store.has_file(row.id) else None
 
 
 def _check_models(store: Store, findings: Findings) -> None:

@@ -1,7 +1,6 @@
 """A list's rows: read from a file, and added to a table. One bad row stops all of them."""
 
 import re
-import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +10,7 @@ from sqlalchemy import insert, select
 from sqlalchemy.exc import IntegrityError
 
 from acquisition.collection.fields import plain
+from acquisition.storage.background import giving_way
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Pai, Subject
 from swirbox import xlsx
@@ -23,7 +23,7 @@ MAX_ROWS = 20_000
 MAX_COLUMNS = 60
 MAX_ERRORS = 100
 PREVIEW_ROWS = 100
-ROWS_AT_ONCE = 100  # read between two looks for a capture
+BATCH = 500  # rows in one transaction, for which a capture's commit may have to wait
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt)($|:| )", re.IGNORECASE)
 
 Cells = dict[str, str]
@@ -109,9 +109,7 @@ def add_rows(
     footer = _footer(rows, usual)
     lines: dict[str, int] = {}
     imported, errors, new = Imported(0, 0), [], []
-    for at, (line, cells) in enumerate(rows):
-        if at % ROWS_AT_ONCE == 0:
-            _give_way(store)
+    for line, cells in giving_way(store)(rows, "Checking"):
         try:
             code = cells.get("code", "")
             if line in footer and code_key(code) not in stored:
@@ -156,11 +154,6 @@ def _footer(rows: Rows, usual: str) -> list[int]:
     return lacking if len(rows) > 1 and lacking == [rows[-1][0]] else []
 
 
-def _give_way(store: Store) -> None:
-    while store.is_capturing():
-        time.sleep(0.05)
-
-
 def _require_same(old: Any, columns: dict[str, Any]) -> None:
     for name, value in columns.items():
         if name != "code" and cells_of({name: getattr(old, name)}) != cells_of({name: value}):
@@ -168,15 +161,17 @@ def _require_same(old: Any, columns: dict[str, Any]) -> None:
 
 
 def _insert(store: Store, table: Any, rows: list[dict[str, Any]]) -> None:
-    """Begun between two captures, so that it is over when the next one is ready to commit."""
+    """If this is interrupted, the same list adds the rest."""
     blank = dict.fromkeys(name for row in rows for name in row)
-    rows = [blank | row | {"code_key": code_key(row["code"])} for row in rows]
-    _give_way(store)
-    try:
-        with store.writing(background=True) as db:
-            db.execute(insert(table.__table__), rows)
-    except IntegrityError:
-        raise Conflict("changed_meanwhile", "the store changed meanwhile: import again") from None
+    for start in giving_way(store)(range(0, len(rows), BATCH), "Adding"):
+        try:
+            with store.writing(background=True) as db:
+                db.execute(
+                    insert(table.__table__), [blank | r for r in rows[start : start + BATCH]]
+                )
+        except IntegrityError:
+            message = f"the store changed after {start} rows were added: import again"
+            raise Conflict("changed_meanwhile", message) from None
 
 
 def cells_of(columns: Mapping[str, Any]) -> Cells:

@@ -8,6 +8,7 @@ The layout is that of sqlite.org/fileformat2.html, "B-tree Pages". SQLite never 
 that change, so a crash at any moment is harmless. This runs as a script: DATABASE PATIENCE_S.
 """
 
+import fcntl
 import os
 import sqlite3
 import struct
@@ -26,6 +27,7 @@ MAX_PAGES = 2 << 24
 
 
 def scrub(path: Path, patience_s: float) -> None:
+    folder = os.open(path.parent, os.O_RDONLY)
     connect = partial(sqlite3.connect, path, isolation_level=None)
     with (
         path.open("r+b", buffering=0) as file,
@@ -42,6 +44,8 @@ def scrub(path: Path, patience_s: float) -> None:
 
         def zero_from(first: int) -> bool:
             journal_is_in_the_file()  # most of it, before writers have to wait
+            fcntl.flock(folder, fcntl.LOCK_EX)  # as `Store.writing` does: who is waiting goes first
+            fcntl.flock(folder, fcntl.LOCK_UN)
             with writer:
                 writer.execute("BEGIN IMMEDIATE")
                 # Then nobody writes to the file: a checkpoint has nothing to copy.

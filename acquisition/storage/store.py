@@ -155,6 +155,11 @@ class Store:
         """Held during a capture, so that long work in any process can give way to it."""
         return locked(self.root / CAPTURING, fcntl.LOCK_SH)
 
+    def wait_for_no_capture(self) -> None:
+        """A long write that begins then has a whole sequence's time before the next one commits."""
+        with locked(self.root / CAPTURING, fcntl.LOCK_EX):
+            pass
+
     def is_capturing(self) -> bool:
         with (
             suppress(BlockingIOError),

@@ -9,8 +9,8 @@ from api.commands.common import Config, DataDir, Json, print_json, store_of, tra
 
 def verify(config: Config = None, data_dir: DataDir = None, as_json: Json = False) -> None:
     """Check the database, and every capture, model and calibration file."""
-    from acquisition.archive.jobs import giving_way
     from acquisition.archive.verify import verify
+    from acquisition.storage.background import giving_way
 
     with store_of(config, data_dir) as store:
         findings = verify(store, giving_way(store, track))

@@ -82,7 +82,7 @@ def import_(
     """Add an export to a store, or restore a backup into a new one."""
     from acquisition.archive.exportfolder import ExportFolder
     from acquisition.archive.imports import ImportOptions, take_in
-    from acquisition.archive.jobs import giving_way
+    from acquisition.storage.background import giving_way
 
     prefix = ImportOptions.checked({"prefix": prefix or None}, "the options").prefix or ""
     export = ExportFolder(folder)

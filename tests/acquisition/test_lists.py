@@ -2,7 +2,6 @@ import csv
 import io
 import shutil
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import date, datetime, timedelta
 
 import openpyxl
@@ -142,14 +141,6 @@ def test_a_footer_is_named_and_not_enrolled(store, footer):
 def test_a_total_starts_a_footer_though_other_rows_lack_consent_too(store, saved, lines):
     imported = lists.import_subjects(store, saved.encode())
     assert (imported.added, [row.line for row in imported.left_out]) == (2, lines)
-
-
-def test_an_import_waits_for_the_capture_under_way(store):
-    with ThreadPoolExecutor() as pool:
-        with store.capturing():
-            importing = pool.submit(lists.import_subjects, store, SUBJECTS.encode())
-            assert not wait([importing], 0.3).done
-        assert importing.result().added == 3
 
 
 def test_an_erased_subject_s_row_is_left_out_until_they_consent_anew(store):

@@ -6,17 +6,24 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from sqlalchemy import event
 
-from acquisition.archive import jobs
+from acquisition.archive import erasure
 from acquisition.archive.verify import verify
-from acquisition.storage import database
+from acquisition.collection import lists
+from acquisition.collection.rows import BATCH
+from acquisition.storage import background, database
 from acquisition.storage.store import Store
+from acquisition.storage.tables import Subject
+from tests.acquisition import tiny
 from tests.acquisition.test_exports import export
+from tests.serving import until
 
 FROZEN = Path(__file__).parents[1] / "format1/store"
 
@@ -122,12 +129,14 @@ def test_long_work_rests_during_a_capture_and_only_then(root, monkeypatch):
 
     def took_s():
         began_s = clock[0]
-        for _ in jobs.giving_way(store)(range(101), "Working"):
+        for _ in background.giving_way(store)(range(101), "Working"):
             sleep(0.1)
         return clock[0] - began_s
 
     clock = [0.0]
-    monkeypatch.setattr(jobs, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=sleep))
+    monkeypatch.setattr(
+        background, "time", SimpleNamespace(monotonic=lambda: clock[0], sleep=sleep)
+    )
     with Store(root) as store:
         with store.capturing():
             assert took_s() == pytest.approx(50, abs=2)
@@ -157,3 +166,22 @@ assert not list(root.rglob("*.h5")) and len(list(root.parent.rglob("out/captures
     (root := tmp_path / "data").mkdir()
     mounted = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=12m x "$0" && exec "$@"', root]
     subprocess.run([*mounted, sys.executable, "-c", script, root], check=True)
+
+
+def test_a_list_is_added_in_short_writes_even_while_one_capture_follows_another(root):
+    saved = "code\n" + "\n".join(f"L{number}" for number in range(3 * BATCH))
+    with Store(root) as store, store.capturing():
+        commits = []
+        event.listen(store.engine, "commit", commits.append)
+        assert lists.import_subjects(store, saved.encode()).added == 3 * BATCH
+        assert len(commits) == 3
+
+
+def test_an_erasure_takes_the_write_lock_only_between_captures(root):
+    with Store(root) as store, ThreadPoolExecutor() as pool:
+        subject_id = tiny.person(store, "S009").subject_id
+        with store.capturing():
+            erasing = pool.submit(erasure.erase, store, subject_id, "me")
+            until(store.files.erasure_keys)  # its last step before the write
+            assert not wait([erasing], 0.2).done and store.get(Subject, subject_id)
+        assert erasing.result().scrubbed
