@@ -29,6 +29,7 @@ from swirbox.errors import Conflict, Refusal
 FORMAT_VERSION = 2
 SYNC_EVERY_BYTES = 2 << 20
 PLAIN_ATTRIBUTES = "camera", "full_scale", "exposure_us", "on_us", "gain", "wavelength_nm", "laser"
+STAMPS = {"frame_ids": "<i8", "timestamps_us": "<f8"}
 
 
 class Damaged(Conflict, OSError):
@@ -50,9 +51,14 @@ class Writer:
         self._syncer = ThreadPoolExecutor(1, "sync")
         self._syncs: list[Future[None]] = []
         self._unsynced = 0
+        self._missing = sum(info.shape[0] for info in header.channels.values())
 
     def __enter__(self) -> Self:
         return self
+
+    @property
+    def complete(self) -> bool:
+        return not self._missing
 
     def add(self, slot: Slot, frame: Frame) -> None:
         if not self._channels:  # now, when it delays neither the sequence's start nor its end
@@ -63,17 +69,20 @@ class Writer:
         chunk = isal_zlib.compress(planes.data, 1)
         self._channels[slot.channel].id.write_direct_chunk((slot.index, 0, 0), chunk)
         self._disk.raise_failure()
-        self._stamps[slot.channel].append((frame.id, frame.timestamp_us))
+        self._missing -= 1
+        channel, stamps = self._channels[slot.channel], self._stamps[slot.channel]
+        stamps.append((frame.id, frame.timestamp_us))
+        if len(stamps) == len(channel):
+            for name, values in zip(STAMPS, zip(*stamps, strict=True), strict=True):
+                channel.attrs.modify(name, values)
         self._unsynced += len(chunk)
         if self._unsynced > SYNC_EVERY_BYTES:
             self._syncs.append(self._syncer.submit(os.fdatasync, self._disk.fileno()))
             self._unsynced = 0
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        with self._disk, self._syncer, self._file:
-            for name, stamps in self._stamps.items():
-                ids, times_us = zip(*stamps, strict=True)
-                self._channels[name].attrs.update(frame_ids=ids, timestamps_us=times_us)
+        with self._disk, self._syncer:
+            self._file.close()
         if not failure:
             self._disk.raise_failure()
             for sync in self._syncs:
@@ -105,6 +114,7 @@ class Writer:
         )
         channel.attrs.update({key: getattr(info, key) for key in PLAIN_ATTRIBUTES})
         channel.attrs["roi"] = numbers_of(info.roi)
+        channel.attrs.update({key: np.zeros(info.shape[0], kind) for key, kind in STAMPS.items()})
         for index in range(info.shape[0]):  # so that the index of chunks is whole from the start
             channel.id.write_direct_chunk((index, 0, 0), b"\0")
         return channel

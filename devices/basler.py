@@ -124,7 +124,9 @@ class Basler(TriggeredCamera):
     @contextmanager
     def _borrow(self, timeout_s: float) -> Iterator[Buffer | None]:
         # RetrieveResult can ignore its timeout when the camera is removed, so wait apart from it.
-        self._camera.GetGrabResultWaitObject().Wait(math.ceil(timeout_s * 1000))
+        if not self._camera.GetGrabResultWaitObject().Wait(math.ceil(timeout_s * 1000)):
+            yield None
+            return
         if self._camera.IsCameraDeviceRemoved():
             self._ping()
         result = self._camera.RetrieveResult(0, pylon.TimeoutHandling_Return)

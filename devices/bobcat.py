@@ -22,7 +22,7 @@ from devices.triggered import Buffer, TriggeredCamera
 with warnings.catch_warnings():  # it changes the warning filters
     from harvesters.core import Harvester, ParameterKey, ParameterSet
 
-POLL_S = 0.003
+POLL_S = 0.001
 VALUED = (genapi.IBoolean, genapi.IEnumeration, genapi.IFloat, genapi.IInteger, genapi.IString)
 HELD = (gentl.AccessDeniedException, gentl.ResourceInUseException, gentl.BusyException)
 

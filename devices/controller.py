@@ -91,6 +91,8 @@ class Controller:
         self._frames: deque[Frame | None] = deque()
         self._tags = itertools.cycle(range(1, 256))
         self._turn = threading.RLock()  # to read from the port
+        self._beating = False
+        self._writing = threading.Lock()  # a heartbeat, so that none follows a table's end
         self._state = State.IDLE
         self._resident: dict[tuple[Step, ...], bytes] = {}  # ARM's payload for each loaded table
 
@@ -105,6 +107,7 @@ class Controller:
         except BaseException:
             self.close()
             raise
+        threading.Thread(target=self._beat, args=[self._serial], daemon=True).start()
         return {
             "firmware": str(status.firmware),
             "protocol": str(protocol.VERSION),
@@ -174,22 +177,22 @@ class Controller:
             self._resident[steps] = protocol.TABLE.pack(offset, len(steps), protocol.checksum(data))
         return self._resident[steps]
 
+    def _beat(self, port: serial.Serial) -> None:
+        """One thread for as long as the port is open: starting one would delay each table."""
+        while port.is_open:
+            with self._writing, suppress(DeviceError):  # the next read meets the same broken port
+                if self._beating:
+                    self._write(protocol.request(protocol.UNASKED, Command.HEARTBEAT))
+            time.sleep(HEARTBEAT_S)
+
     @contextmanager
     def _heartbeat(self) -> Iterator[None]:
-        over = threading.Event()
-
-        def beat() -> None:
-            with suppress(DeviceError):  # the next read meets the same broken port
-                while not over.wait(HEARTBEAT_S):
-                    self._write(protocol.request(protocol.UNASKED, Command.HEARTBEAT))
-
-        thread = threading.Thread(target=beat, name="heartbeat", daemon=True)
-        thread.start()
+        self._beating = True
         try:
             yield
         finally:
-            over.set()
-            thread.join()
+            with self._writing:
+                self._beating = False
 
     def _await_end(self, table_s: float) -> None:
         deadline = time.monotonic() + table_s + REPLY_S

@@ -204,8 +204,11 @@ class EmulatedAce(pylon.InstantCamera):
                 self.simulated._camera = None
             super().DestroyDevice()
 
-    def RetrieveResult(self, timeout_ms: int, handling: int) -> Any:
+    def GetGrabResultWaitObject(self) -> Any:
         hang_or_crash(self.simulated._broken)
+        return super().GetGrabResultWaitObject()
+
+    def RetrieveResult(self, timeout_ms: int, handling: int) -> Any:
         result = super().RetrieveResult(timeout_ms, handling)
         if result.IsValid() and self.simulated._under_way:  # else it is running free
             return Stamped(result, *self.simulated._under_way.popleft())

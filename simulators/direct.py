@@ -25,6 +25,8 @@ class DirectBox:
         start_s, self.t_s = self.t_s, self.t_s + plan.duration_s
         return _frames(self._scene, plan, start_s)
 
+    look = run
+
 
 class DirectRecording(Recording):
     """A capture whose frames are drawn only when they are read."""

@@ -3,14 +3,16 @@
 import hashlib
 import threading
 import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field
 
 from acquisition.collection.labels import Labels
 from swirbox.errors import Conflict, Refusal
 
+T = TypeVar("T")
 Phase = Literal["remove_finger", "waiting", "hold_still", "capturing", "storing"]
 Nonce = Annotated[str, Field(min_length=1, max_length=500)]
 
@@ -80,3 +82,8 @@ class Attempt:
         if self.cancelled.wait(wait_s):
             message = "the capture was cancelled, and nothing was stored"
             raise self._why or Conflict("cancelled", message)
+
+    def until_cancelled(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            self.raise_if_cancelled()
+            yield item

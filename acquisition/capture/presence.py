@@ -1,7 +1,7 @@
-"""Is there a finger on the slot, and is it still? One LED and two or three frames tell."""
+"""Is there a finger on the slot, and is it still? A frame under one LED and a dark tell."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import cv2
@@ -18,13 +18,15 @@ from pad.sample import Image
 
 OUTLINE = 75, 25  # coarse enough to hide noise, fine enough to show a third of a millimetre
 
+Frames = Iterable[tuple[Slot, Frame]]
+
 
 @dataclass(frozen=True)
 class Snapshot:
     picture: Image
     outline: Image
     present: bool
-    still: bool
+    still: bool  # it lies where an earlier snapshot showed it
     recording: LiveRecording
 
 
@@ -33,15 +35,21 @@ class Runner(Protocol):
 
     devices: dict[str, dict[str, str]]
 
-    def run(self, plan: Plan) -> Iterator[tuple[Slot, Frame]]: ...
+    def run(self, plan: Plan) -> Frames: ...
+
+    def look(self, plan: Plan) -> Frames: ...
 
 
 def record(
     box: Runner, plan: Plan, profile: Profile, calibration: Calibration | None = None
 ) -> LiveRecording:
     """Run a plan whose frames are only looked at, not kept."""
-    recording = LiveRecording(Header.of(plan, profile, "hardware", box.devices, calibration))
-    for slot, frame in box.run(plan):
+    return _recorded(Header.of(plan, profile, "hardware", box.devices, calibration), box.run(plan))
+
+
+def _recorded(header: Header, frames: Frames) -> LiveRecording:
+    recording = LiveRecording(header)
+    for slot, frame in frames:
         recording.add(slot, frame)
     return recording
 
@@ -53,24 +61,41 @@ class FingerDetector:
         self._limits = profile.presence
         light = profile.lights[self._limits.light]
         period_us = profile.cameras[light.camera].period_us(light.on_us)
-        dark = {dark_of(light.camera): Channel(at_us=period_us)}
-        self._plans = {}
-        for frames in 1, 2:
-            lit = {self._limits.light: Channel(at_us=0, frames=frames, period_us=2 * period_us)}
-            sequence = Sequence(exposure_us={light.camera: light.on_us}, channels=lit | dark)
-            self._plans[frames] = make_plan("presence", sequence, profile)
+        channels = {
+            self._limits.light: Channel(at_us=0),
+            dark_of(light.camera): Channel(at_us=period_us),
+        }
+        sequence = Sequence(exposure_us={light.camera: light.on_us}, channels=channels)
+        self._plan = make_plan("presence", sequence, profile)
 
     def snapshot(self, since: Snapshot | None = None) -> Snapshot:
-        """With `since`, the finger is still only if it lies where it lay then."""
-        recording = record(self._box, self._plans[1 if since else 2], self._profile)
-        pictures = recording.corrected(self._limits.light)
-        first, last = (
-            np.asarray(cv2.resize(image, OUTLINE, interpolation=cv2.INTER_AREA), np.float32)
-            for image in (pictures[0], pictures[-1])
-        )
-        present = np.mean(last > self._limits.min_level) >= self._limits.min_cover
-        if not present:
+        return self.snapshot_of(self._plan, self._box.look(self._plan), since)
+
+    def frames_needed(self, plan: Plan) -> int:
+        """How many of a plan's first frames hold a snapshot. 0 if they would take in a laser's."""
+        missing = set(self._plan.sequence.channels)
+        for count, slot in enumerate(plan.slots, 1):
+            if slot.on_us and plan.lights[slot.channel].laser:
+                break
+            if not (missing := missing - {slot.channel}):
+                return count
+        return 0
+
+    def snapshot_of(self, plan: Plan, frames: Frames, since: Snapshot | None) -> Snapshot:
+        own = [(s, f) for s, f in frames if s.channel in self._plan.sequence.channels]
+        plan = replace(plan, slots=tuple(slot for slot, _ in own))
+        recording = _recorded(Header.of(plan, self._profile, "hardware", {}), own)
+        picture = recording.corrected(self._limits.light)[0]
+        outline = np.asarray(cv2.resize(picture, OUTLINE, interpolation=cv2.INTER_AREA), np.float32)
+        if np.mean(outline > self._limits.min_level) < self._limits.min_cover:
             require_lit(recording, self._profile)  # or a dead LED would pass for an empty slot
-        change = np.abs(last - (since.outline if since else first)).sum()
-        still = change <= self._limits.max_change * last.sum()
-        return Snapshot(pictures[-1], last, bool(present), bool(still), recording)
+            return Snapshot(picture, outline, False, False, recording)
+        still = (
+            since and since.present and _change(since.outline, outline) <= self._limits.max_change
+        )
+        return Snapshot(picture, outline, True, bool(still), recording)
+
+
+def _change(before: Image, after: Image) -> float:
+    """Of shape alone: an LED's light is not quite in proportion to its pulse."""
+    return float(np.abs(after / after.sum() - before / before.sum()).sum())

@@ -45,11 +45,10 @@ class Sink:
             for slot, frame in frames:
                 self.recording.add(slot, frame)
                 writer.add(slot, frame)
-            # In the background, while the box takes its last look at the finger.
-            closing = self._background.submit(unfinished.pop_all().close)
-        self._sealing = [
-            self._background.submit(step, closing) for step in (self._publish, self._checksums)
-        ]
+                if writer.complete:  # while the run ends, and the box takes its last look
+                    closing = self._background.submit(unfinished.pop_all().close)
+                    steps = self._publish, self._checksums
+                    self._sealing = [self._background.submit(step, closing) for step in steps]
 
     def commit(
         self, labels: Labels, also: Callable[[Session], None] | None = None, **columns: Any

@@ -3,10 +3,9 @@
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import chain
 
 from acquisition.capture.answers import Answer, Repeats
 from acquisition.capture.attempt import Attempt, Call, Phase
@@ -15,7 +14,7 @@ from acquisition.capture.faults import Faults
 from acquisition.capture.inspection import changed_cameras
 from acquisition.capture.judging import Judging, Outcome
 from acquisition.capture.metrics import Metrics
-from acquisition.capture.presence import FingerDetector, Snapshot
+from acquisition.capture.presence import FingerDetector, Frames, Snapshot
 from acquisition.capture.quality import placement
 from acquisition.capture.rules import Rules
 from acquisition.capture.setup import Setup
@@ -31,9 +30,8 @@ from acquisition.storage.outages import Unavailable
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Capture
 from devices.box import Box
-from devices.camera import Frame
 from devices.errors import DeviceError
-from devices.sequence import Plan, Slot, narrow
+from devices.sequence import Plan, narrow
 from swirbox.errors import Refusal
 
 
@@ -56,7 +54,7 @@ class Station:
         self.rules = rules
         self.turns = Turns()
         self.events: Broadcast[Event] = Broadcast()
-        self.watcher = SlotWatcher(FingerDetector(self.box, self.setup.profile), self._wait_on)
+        self.watcher = SlotWatcher(self.box, self.setup.profile, self._wait_on)
         self.faults = Faults(self.setup, store, models)
         self.metrics = Metrics(self.box, store, self.faults)
         self.stopping = False
@@ -83,10 +81,13 @@ class Station:
             if call.order.new_finger:
                 self.watcher.wait_for_removal(attempt)
             with self._source(call.order, spec) as spec:
-                before = self.watcher.wait_for_finger(attempt)
-                attempt.raise_if_cancelled()
-                self.rules.admit_finger(call)
-                return self._take(attempt, self._narrowed(spec), before)
+                fingers = self.watcher.fingers(attempt)
+                while True:
+                    before, narrowed = next(fingers), self._narrowed(spec)
+                    attempt.raise_if_cancelled()
+                    with self.watcher.run_if_still(narrowed.plan, before) as frames:
+                        if frames:
+                            return self._take(attempt, narrowed, before, frames)
 
     def _spec(self, call: Call, plan: Plan) -> CaptureSpec:
         header, keep_frames = self.setup.header(plan), self.rules.keeps_frames(call)
@@ -102,19 +103,22 @@ class Station:
         plan = narrow(spec.plan, needs, self.setup.profile)
         return replace(spec, plan=plan, header=self.setup.header(plan))
 
-    def _take(self, attempt: Attempt, spec: CaptureSpec, before: Snapshot) -> Answer:
-        """Run the sequence. Its frames are written and judged as they arrive."""
+    def _take(
+        self, attempt: Attempt, spec: CaptureSpec, before: Snapshot, frames: Frames
+    ) -> Answer:
+        """The running sequence's frames are written and judged as they arrive."""
+        attempt.raise_if_cancelled()
+        self.rules.admit_finger(attempt.call)
         self._status.enter(attempt, "capturing")
         call, profile, began_s = attempt.call, self.setup.profile, attempt.elapsed_s
         header = replace(spec.header, id=uuid.uuid4().hex, created_at=datetime.now(UTC))
         with (
             self._store.capturing(),  # work in the background gives way
-            self._running(attempt, spec.plan) as frames,
             ThreadPoolExecutor(2) as pool,
             open_sink(self._store, header, spec.keep_frames) as sink,
         ):
             judging = Judging(sink.recording, profile, self._models, spec.simulated, pool)
-            sink.receive(frames)
+            sink.receive(attempt.until_cancelled(frames))
             self._status.enter(attempt, "storing")
             quality = self._check(spec, judging, before)
             outcome = judging.outcome(quality, call.order.label, self._model_timeout_s)
@@ -138,17 +142,6 @@ class Station:
         for fault in inspection.faults or changed_cameras(after.recording, self.setup.calibration):
             raise fault
         return placement(before, not after.still, self.setup.profile) + inspection.quality
-
-    @contextmanager
-    def _running(self, attempt: Attempt, plan: Plan) -> Iterator[Iterator[tuple[Slot, Frame]]]:
-        """Starts at once, so that all else is made ready while the first frames are exposed."""
-
-        def unless_cancelled(arrival: tuple[Slot, Frame]) -> tuple[Slot, Frame]:
-            attempt.raise_if_cancelled()
-            return arrival
-
-        with closing(self.box.run(plan)) as frames:
-            yield map(unless_cancelled, chain([next(frames)], frames))
 
     def _commit(self, sink: Sink, attempt: Attempt, spec: CaptureSpec, outcome: Outcome) -> Capture:
         call, verdict = attempt.call, outcome.verdict

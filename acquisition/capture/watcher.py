@@ -1,13 +1,18 @@
 """Watching the slot: for a finger to come or go, and for whoever wants to see it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain, islice
 
 import cv2
 
 from acquisition.capture.attempt import Attempt, Phase
 from acquisition.capture.events import Broadcast
-from acquisition.capture.presence import FingerDetector, Snapshot
+from acquisition.capture.presence import FingerDetector, Frames, Snapshot
+from devices.box import Box
+from devices.profile import Profile
+from devices.sequence import Plan
 from swirbox.errors import Refusal
 
 EVERY_S = 0.06  # from one snapshot to the next
@@ -25,10 +30,11 @@ Waiting = Callable[[Attempt, Phase], None]
 class SlotWatcher:
     """The box looks, and its LED shines, only while somebody is asking."""
 
-    def __init__(self, detector: FingerDetector, waiting: Waiting) -> None:
+    def __init__(self, box: Box, profile: Profile, waiting: Waiting) -> None:
         """`waiting` hears of each look in vain, and may end the wait by raising."""
-        self.detector = detector
+        self.detector = FingerDetector(box, profile)
         self.pictures: Broadcast[bytes] = Broadcast()  # each snapshot, as a JPEG
+        self._box = box
         self._waiting = waiting
         self._used = False  # the slot has not been seen empty since the last capture
         self._looked_s = 0.0
@@ -50,13 +56,32 @@ class SlotWatcher:
         while self._used and self.snapshot().present:
             self._pause(attempt, "remove_finger")
 
-    def wait_for_finger(self, attempt: Attempt) -> Snapshot:
+    def fingers(self, attempt: Attempt) -> Iterator[Snapshot]:
+        """Each snapshot of a finger that has not been seen to move, until the time is up."""
         snapshot = self.snapshot()
-        while not (snapshot.present and snapshot.still):
+        if snapshot.present:
+            yield snapshot
+        while True:
             self._pause(attempt, "hold_still" if snapshot.present else "waiting")
             snapshot = self.snapshot(since=snapshot)
-        self._used = True
-        return snapshot
+            if snapshot.still:
+                yield snapshot
+
+    @contextmanager
+    def run_if_still(self, plan: Plan, before: Snapshot) -> Iterator[Frames | None]:
+        """The running plan's frames, or None if the finger no longer lies as it did `before`.
+
+        Where it can, it tells that from the plan's own first frames, which costs no time.
+        """
+        needed = 0 if before.still else self.detector.frames_needed(plan)
+        if not (needed or before.still or self.snapshot(before).still):
+            yield None
+            return
+        with closing(self._box.run(plan)) as frames:
+            first = list(islice(frames, needed or 1))
+            still = not needed or self.detector.snapshot_of(plan, first, before).still
+            self._used |= still
+            yield chain(first, frames) if still else None
 
     def _pause(self, attempt: Attempt, phase: Phase) -> None:
         self._waiting(attempt, phase)

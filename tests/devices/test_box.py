@@ -51,6 +51,14 @@ def test_every_frame_is_the_one_that_its_light_made(bench):
     assert_true_frames(*bench, PLANS["default"])
 
 
+def test_a_look_that_ends_badly_does_not_spoil_the_run_after_it(bench, caplog):
+    (simulator, box), plan = bench, PLANS["no_laser"]
+    simulator.inject(Fault("swir", "extra_frame", 4))  # after that camera's last
+    assert [slot for slot, _ in box.look(plan)] == list(plan.slots)
+    assert_true_frames(simulator, box, plan)
+    assert "a frame too many" in caplog.text and box.restarts == 0
+
+
 def test_frame_ids_may_wrap(bench):
     bench[0].inject(Fault("swir", "id_wrap"))
     arrivals = assert_true_frames(*bench, PLANS["no_laser"])
