@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from pad.data.audit import audit
@@ -11,7 +11,7 @@ from pad.detector import Answer, Detector
 from pad.metrics.scores import Scores
 from pad.modelfile import marks
 from pad.sample import Example, NoAnswer
-from swirbox.errors import OutOfReach, some
+from swirbox.errors import OutOfReach
 from swirbox.progress import Track, untracked
 from swirbox.workers import HERE, Workers
 
@@ -58,12 +58,10 @@ def score_data(
     checked = audit(examples, track, workers)
     outcomes = score_examples(detector, checked.examples, track, workers)
     reasons = {e.id: o.reason for e, o in zip(examples, outcomes, strict=True) if o.reason}
-    warnings = list(checked.warnings)
-    if seen := [example.id for example in detector.fitted_on(checked.examples)]:
-        warnings.append(
-            f"The model was fitted on {len(seen)} of these examples, so error rates on them are "
-            f"too hopeful: {some(seen)}."
-        )
+    seen = {example.id for example in detector.fitted_on(checked.examples)}
+    fitted_on = [example.id in seen for example in checked.examples]
+    scores = replace(labelled(checked.examples, outcomes), fitted_on=fitted_on)
+    warnings = checked.warnings + scores.fair()[1]
     if count := len(marks(checked.examples) & detector.held_out):
         warnings.append(f"{count} of these examples set its threshold, so they flatter it too.")
-    return labelled(checked.examples, outcomes), reasons, warnings
+    return scores, reasons, warnings

@@ -220,7 +220,9 @@ def metrics(
     from pad.metrics.rates import measure
     from pad.metrics.scores import Scores
 
-    result = measure(Scores.load(csv), threshold)
+    scores, notes = Scores.load(csv).fair()
+    result = measure(scores, threshold)
+    result["warnings"] += notes
     print_json(result) if as_json else print_metrics(result)
 
 

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from operator import indexOf
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from pad.sample import Example
 from swirbox.tables import Table, cell_text, read_table, write_table
 
-COLUMNS = ("claimed_id", "test_label", "is_bonafide", "attack_type", "score")
+COLUMNS = ("claimed_id", "test_label", "is_bonafide", "attack_type", "score", "fitted_on")
 UNNAMED_SPECIES = "attack"
 _TRUTH = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 _NOTHING = {"", "nan", "na", "n/a", "#n/a", "none", "null", "-"}
@@ -27,6 +28,7 @@ class Scores:
     ids: Sequence[str]
     species: Sequence[str]  # empty for bona fide
     values: NDArray[np.float64]  # nan for no answer
+    fitted_on: Sequence[bool] = ()  # whether the model was, if it was on any
 
     @classmethod
     def of(cls, examples: Sequence[Example], values: Iterable[float]) -> Self:
@@ -43,10 +45,24 @@ class Scores:
         answered = ~np.isnan(self.values)
         return self.values[answered & ~attack], self.values[answered & attack]
 
+    def fair(self) -> tuple[Self, list[str]]:
+        """Without those that the model was fitted on, if that leaves both classes; and a note."""
+        if not (count := sum(self.fitted_on)):
+            return self, []
+        new = np.logical_not(self.fitted_on)
+        columns = self.subjects, self.ids, self.species
+        subjects, ids, species = (list(compress(column, new)) for column in columns)
+        rest = type(self)(subjects, ids, species, self.values[new])
+        note = f"The model was fitted on {count} of these examples"
+        if not all(map(len, rest.by_class())):
+            return self, [f"{note}, so error rates on them are too hopeful."]
+        return rest, [f"{note}, so they are in no error rate."]
+
     def to_csv(self) -> bytes:
         bona_fide = [not species for species in self.species]
-        columns = self.subjects, self.ids, bona_fide, self.species, self.values.tolist()
-        return write_table(COLUMNS, zip(*columns, strict=True))
+        columns = [self.subjects, self.ids, bona_fide, self.species, self.values.tolist()]
+        columns += [self.fitted_on] * any(self.fitted_on)
+        return write_table(COLUMNS[: len(columns)], zip(*columns, strict=True))
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -60,6 +76,7 @@ class Scores:
                 _texts(table.columns.get("test_label", unnamed)),
                 _species(table, table.columns.get("attack_type", unnamed)),
                 _values(table),
+                [_TRUTH.get(c.strip().lower(), False) for c in table.columns.get("fitted_on", [])],
             )
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from error

@@ -41,6 +41,7 @@ def test_an_installed_plugin_is_listed_trained_scored_and_measured(
 
     again = pad_command("score", model, "--data", data / "Training", "--out", csv)
     assert "was fitted on 24 of these examples" in again.stderr
+    assert "too hopeful" in pad_command("metrics", csv).stderr
 
 
 def test_the_manual_shows_this_plugin_in_twenty_lines():

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -20,6 +22,18 @@ def test_a_score_file_is_bob_pads_and_comes_back_exactly(load):
     text = scores.to_csv().decode()
     assert text == HEADER + '1,"a,b",True,,-0.30000000000000004\r\n\'=2,c,False,latex,nan\r\n'
     assert load(text).to_csv().decode() == text
+
+
+def test_examples_that_the_model_was_fitted_on_keep_their_rows_and_are_in_no_rate(
+    tmp_path, pad_command
+):
+    values, fitted_on = np.array([1.0, 1, -1, -1, 1]), [True, True, False, True, False]
+    scores = Scores(list("abcde"), list("abcde"), ["", "", "", "wax", "wax"], values, fitted_on)
+    (file := tmp_path / "scores.csv").write_bytes(scores.to_csv())
+    assert Scores.load(file).values.tolist() == values.tolist()
+    result = json.loads(pad_command("metrics", file, "--threshold", 0, "--json").stdout)
+    assert result["bpcer"] == result["apcer"] == 1
+    assert "fitted on 3 of these examples, so they are in no error rate" in result["warnings"][-1]
 
 
 def test_a_file_that_a_spreadsheet_saved_gives_the_same_scores(load):
