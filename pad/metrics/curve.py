@@ -1,6 +1,5 @@
 """The trade-off between the two errors, and thresholds on it. `score >= threshold` is accepted."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,6 +8,9 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 _ROUNDING = 1e-12  # 1/10 is to count as 10%, however it was reached
+TRUSTED_RANK = 3
+TAIL = 13  # the lowest scores; the others say little of how far these reach
+TAIL_SHAPE = 0.1  # between an exponential tail's 0, which proves too light, and a log-normal one's
 
 
 @dataclass(frozen=True)
@@ -52,14 +54,16 @@ class Curve:
 def threshold_at_bpcer(bona_fide: Floats, bpcer: float) -> float:
     """The threshold that should reject this share of new bona fide presentations.
 
-    The k-th lowest of n scores rejects k / (n + 1) of new ones on average. With too few scores
-    for that, their lowest fifth is continued as an exponential tail. Its scale comes from a
-    median, so that one mislabelled attack cannot open the door to the rest.
+    The k-th lowest of n scores rejects k / (n + 1) of new ones on average. The lowest two may be
+    mislabelled attacks, so they are never used. Below the third, the gaps between the next few
+    scores are continued as a generalised Pareto tail.
     """
     scores = np.sort(bona_fide)
     places = len(scores) + 1
-    if (rank := int(places * bpcer)) >= 3:
+    first = min(TRUSTED_RANK, len(scores) - 1)
+    if (rank := int(places * bpcer)) >= first:
         return float(scores[rank - 1])
-    tail = min(max(len(scores) // 5, 8), len(scores) - 1)
-    scale = np.median(scores[tail] - scores[:tail]) / math.log(2)
-    return float(scores[tail] - scale * math.log((tail + 1) / places / bpcer))
+    ranks = np.arange(first, min(TAIL, len(scores)))
+    scale = np.mean(ranks * (scores[ranks] - scores[ranks - 1]) * (ranks / first) ** TAIL_SHAPE)
+    growth = ((first / places / bpcer) ** TAIL_SHAPE - 1) / TAIL_SHAPE
+    return float(scores[first - 1] - scale * growth)

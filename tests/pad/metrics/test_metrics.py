@@ -118,6 +118,14 @@ def test_a_threshold_from_bona_fide_alone_rejects_about_its_target(count):
     assert 0.007 < rejected.mean() < 0.02
 
 
+@pytest.mark.parametrize(("count", "bpcer"), [(80, 0.01), (400, 0.005), (220, 0.002)])
+def test_a_heavy_tail_does_not_double_the_rejections(count, bpcer):
+    rng = np.random.default_rng(0)
+    thresholds = [threshold_at_bpcer(-rng.lognormal(size=count), bpcer) for _ in range(500)]
+    rejected = np.searchsorted(np.sort(-rng.lognormal(size=200_000)), thresholds) / 200_000
+    assert 0.9 < rejected.mean() / bpcer < 2
+
+
 def test_one_mislabelled_attack_does_not_drag_the_threshold_down():
     scores = np.random.default_rng(0).normal(size=60)
     assert threshold_at_bpcer(np.append(scores, -1000), 0.01) > -5
