@@ -1,7 +1,6 @@
 """From labelled examples to a detector, whose threshold comes from scores it was not fitted on."""
 
 import hashlib
-import inspect
 import json
 import shutil
 import tempfile
@@ -24,6 +23,7 @@ from pad.survey import Survey
 from pad.thresholds import Aim, flaw, left_out_as_known, validate, with_threshold
 from swirbox.progress import Track, untracked
 from swirbox.workers import HERE, Workers
+from swirbox.workers.source import source_digest
 
 ONE_CLASS_BPCER = 0.01
 FOLDS = 5
@@ -47,7 +47,7 @@ class Recipe:
         """Names this training on these examples, so that nothing else resumes from its files."""
         settings = checked_settings(self.kind, self.settings).model_dump(mode="json")
         labels = [[(e.id, e.subject, e.species, e.stamp) for e in part] for part in parts]
-        inputs = [_code(Recipe), _code(model_class(self.kind)), *self._files()]
+        inputs = [*map(source_digest, ["pad", model_class(self.kind).__module__]), *self._files()]
         text = json.dumps([settings, self.seed, self.bpcer, labels, inputs])
         return f"{self.kind}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
 
@@ -245,15 +245,6 @@ def held_out_scores(examples: Sequence[Example], outcomes: Sequence[Outcome]) ->
 def _digest(path: Path, changed_ns: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-@cache
-def _code(kind: type) -> str:
-    """A digest of the top-level package or module that a class belongs to."""
-    file = Path(inspect.getfile(kind))
-    depth = kind.__module__.count(".") + (file.stem == "__init__")
-    files = sorted(file.parents[depth - 1].rglob("*.py")) if depth else [file]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 
 def _as_its_parts(parts: Sequence[Card]) -> dict[str, Any]:

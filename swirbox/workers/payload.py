@@ -18,12 +18,15 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from swirbox.errors import OutOfReach
+from swirbox.workers.source import source_digest
 
 # How these libraries round depends on how many threads they have.
 ONE_MATHS_THREAD = {f"{name}_NUM_THREADS": "1" for name in ["OMP", "OPENBLAS", "MKL"]}
 ONE_THREAD = ONE_MATHS_THREAD | dict.fromkeys(
     ["NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "SWIRBOX_THREADS"], "1"
 )
+
+SHARED_CODE = "acquisition", "pad", "swirbox"  # a result depends on these
 
 Done = tuple[list[Any], float]  # the results, and the seconds that they took
 
@@ -45,6 +48,7 @@ class Unseen(OutOfReach):
 class Payload:
     pickled: bytes
     paths: list[str]  # each `Path` in it that the sender can read
+    code: list[str] = field(default_factory=lambda: list(map(source_digest, SHARED_CODE)))
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     @classmethod
@@ -78,6 +82,11 @@ def carry_out(work: Payload, items: Payload) -> Done:
         work.require_paths()
         items.require_paths()
         if work.id not in _opened:
+            if work.code != list(map(source_digest, SHARED_CODE)):
+                raise OutOfReach(
+                    f"a worker on {socket.gethostname()} has another version of swirbox. Install "
+                    "the same one everywhere, and start the workers and this program again"
+                )
             threadpool_limits(1)  # a Dask worker has loaded NumPy already
             _opened.clear()
             try:

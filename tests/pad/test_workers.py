@@ -35,7 +35,7 @@ from pad.scoring import score_examples
 from pad.training import Recipe, train
 from swirbox import workers as sharing
 from swirbox.errors import OutOfReach
-from swirbox.workers import Workers, cluster
+from swirbox.workers import Workers, cluster, payload
 from swirbox.workers.processes import Processes
 from tests.acquisition import tiny
 from tests.pad import toys
@@ -109,6 +109,14 @@ def test_code_that_a_worker_lacks_is_named(workers, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(OutOfReach, match="No module named 'only_here'"):
         list(workers.map(__import__("only_here").work, [1]))
+
+
+def test_a_worker_with_other_code_ends_a_study_and_is_named(workers, tmp_path, monkeypatch):
+    monkeypatch.setattr(payload, "source_digest", lambda module: "newer")
+    rows = [Row(kind, Recipe(kind)) for kind in ("left", "right")]
+    partition = as_given("all", "", toys.examples(10), toys.examples(5, seed=1), 0)
+    with pytest.raises(OutOfReach, match=r"a worker on \S+ has another version of swirbox"):
+        run_grid(rows, [partition], tmp_path, workers=workers)
 
 
 def test_little_is_done_ahead_of_a_caller_that_pauses(workers, tmp_path):
