@@ -4,21 +4,22 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import torch
 from numpy.typing import NDArray
-from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
+from onnxruntime.quantization import CalibrationMethod, QuantFormat, QuantType, quantize_static
 from torch import nn
 
 from pad.kinds.networks.graph import Graph
 from pad.sample import Image
 
 TOLERANCE = 1e-3  # of the largest evidence; rounding makes about 1e-5
-INT8_TOLERANCE = 0.2  # of the evidence's spread, which noise of this size widens by 2%
+INT8_TOLERANCE = 0.1  # of the spread within a class, which noise of this size widens by 0.5%
+PERCENTILE = 99.999  # a layer's few largest values would make its 8-bit steps twice as coarse
 
 Serialised = NDArray[np.uint8]
 
@@ -55,6 +56,22 @@ def check(net: nn.Module, graph: Graph, inputs: Sequence[Image]) -> None:
             raise ValueError(f"the exported network differs from PyTorch's by {error:.3g}")
 
 
+class _Calibration:
+    """Inputs as the quantiser reads them: a few at a time, as it keeps every layer's output."""
+
+    def __init__(self, inputs: Sequence[Image]) -> None:
+        self._inputs = inputs
+
+    def __len__(self) -> int:
+        return len(self._inputs)
+
+    def set_range(self, start_index: int, end_index: int) -> None:
+        self._left = iter(self._inputs[start_index:end_index])
+
+    def get_next(self) -> dict[str, Image] | None:
+        return next(({"planes": planes[None]} for planes in self._left), None)
+
+
 def in_int8(data: Serialised, calibration: Sequence[Image]) -> Serialised:
     """With the wide convolutions in 8-bit integers.
 
@@ -64,19 +81,20 @@ def in_int8(data: Serialised, calibration: Sequence[Image]) -> Serialised:
     shapes = {weight.name: weight.dims for weight in model.graph.initializer}
     convs = (node for node in model.graph.node if node.op_type == "Conv")
     narrow = [conv.name for conv in convs if min(shapes[conv.input[1]][:2]) <= 3]
-    batches = ({"planes": planes[None]} for planes in calibration)
     logging.disable(logging.WARNING)  # its advice, on the root logger, is not for our users
     try:
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, redirect_stdout(None):
             quantize_static(
                 model,
                 file := Path(folder, "int8.onnx"),
-                SimpleNamespace(get_next=lambda: next(batches, None)),
+                _Calibration(calibration),
                 QuantFormat.QOperator,
                 op_types_to_quantize=["Conv", "Relu", "MaxPool"],
                 nodes_to_exclude=narrow,
                 activation_type=QuantType.QUInt8,
                 per_channel=True,
+                calibrate_method=CalibrationMethod.Percentile,
+                extra_options={"CalibPercentile": PERCENTILE, "CalibStridedMinMax": 1},
                 # Without VNNI, two products are added in 16 bits. With weights of 7 bits that sum
                 # cannot saturate, so every processor computes the same integers.
                 reduce_range=True,
@@ -86,13 +104,17 @@ def in_int8(data: Serialised, calibration: Sequence[Image]) -> Serialised:
         logging.disable(logging.NOTSET)
 
 
-def deviation(exact: Serialised, rounded: Serialised, inputs: Sequence[Image]) -> float:
-    """How far rounding moves one example against the others, as a share of their spread.
+def deviation(exact: Serialised, rounded: Serialised, *classes: Sequence[Image]) -> float:
+    """How far rounding moves an example against the others of its class, over their spread.
 
     What moves them all alike does no harm, as the threshold is set on the graph that is served.
     """
-    before, after = (
-        np.array([graph.run(planes[None])["evidence"].mean() for planes in inputs])
-        for graph in map(Graph, (exact, rounded))
-    )
-    return float((after - before).std() / max(before.std(), 1e-9))
+    graphs, moved, spread = [Graph(exact), Graph(rounded)], 0.0, 1e-9
+    for inputs in classes:
+        before, after = (
+            np.array([graph.run(planes[None])["evidence"].mean() for planes in inputs])
+            for graph in graphs
+        )
+        moved += float((after - before).std())
+        spread += float(before.std())
+    return moved / spread

@@ -74,10 +74,11 @@ class Feed:
     def attacks(self) -> NDArray[np.bool_]:
         return np.array([not example.bona_fide for example in self.examples], bool)
 
-    def inputs(self, most: int, seed: int) -> list[Image]:
-        """The whole network's, for some examples of each class."""
-        order = balanced(self.attacks, np.random.default_rng(seed))
-        return [self.planes.read(self.examples[i].load()) for i in dict.fromkeys(order[:most])]
+    def inputs(self, most: int, seed: int) -> list[list[Image]]:
+        """The whole network's, for so many examples of each class."""
+        order = np.random.default_rng(seed).permutation(len(self.examples))
+        classes = (order[self.attacks[order] == value] for value in np.unique(self.attacks))
+        return [[self.planes.read(self.examples[i].load()) for i in own[:most]] for own in classes]
 
     def batch(self, indices: Iterable[int]) -> Tensor:
         arrays = [

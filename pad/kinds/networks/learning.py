@@ -1,5 +1,6 @@
 """The one training loop: seeded, class-balanced, stopped early, and resumed by the epoch."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,10 @@ from pad.model import Training, Weights
 from pad.sample import NoAnswer
 from swirbox.files import write_whole
 
-CHECKED = 8  # validation examples on which the exported graph must agree with PyTorch
-ROUNDED = 32  # examples that set the 8-bit scales, and others that show what those cost
+# Examples of each class:
+CHECKED = 4  # held out, on which the exported graph must agree with PyTorch
+SCALED = 16  # that set the 8-bit scales
+ROUNDED = 32  # held out, that show what 8 bits cost
 MAX_LOSS = 3  # times its batch's median: an autoencoder must not learn a mislabelled attack
 
 
@@ -28,10 +31,10 @@ def learn(architecture: str, planes: Planes, settings: Any, training: Training) 
     learner = Learner(architecture, planes, settings, training)
     net = learner.run()
     held_out = learner.validation.inputs(ROUNDED, training.seed)
-    graph = export(net, held_out[:CHECKED])
+    graph = export(net, [planes for inputs in held_out for planes in inputs[:CHECKED]])
     if architecture.startswith("vgg") and settings.int8:  # the others gain nothing by it
-        rounded = in_int8(graph, learner.examples.inputs(ROUNDED, training.seed))
-        if (error := deviation(graph, rounded, held_out)) <= INT8_TOLERANCE:
+        rounded = in_int8(graph, [*chain(*learner.examples.inputs(SCALED, training.seed))])
+        if (error := deviation(graph, rounded, *held_out)) <= INT8_TOLERANCE:
             graph = rounded
         else:
             training.notes.append(
