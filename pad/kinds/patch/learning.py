@@ -19,7 +19,7 @@ from pad.kinds.networks.memory import keep_freed_memory
 from pad.kinds.patch.architectures import CaptureNet, PrintNet
 from pad.kinds.patch.captures import STRIDE, WORST, Layout
 from pad.kinds.patch.films import lay_film
-from pad.kinds.patch.prints import AT_ONCE, Print
+from pad.kinds.patch.prints import AT_ONCE, Print, oriented
 from pad.model import Training
 from pad.sample import Example, Image, NoAnswer
 from swirbox.errors import some
@@ -52,7 +52,7 @@ def learn_prints(settings: Any, training: Training) -> Serialised:
 
     def batch() -> Image:
         patches = (next(patches) for patches in classes for _ in range(PATCHES))
-        turned = [np.rot90(p[:: rng.choice([-1, 1])], int(rng.integers(4))) for p in patches]
+        turned = [oriented(patch, int(rng.integers(8))) for patch in patches]
         gamma = np.exp(rng.uniform(-0.3, 0.3, (len(turned), 1, 1)))
         return (np.array(turned) ** gamma).astype(np.float32)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pad.detector import Detector
-from pad.kinds.patch.prints import pooled
+from pad.kinds.patch.prints import Print, pooled
 from pad.sample import Example, Sample
 from pad.training import train
 from simulators import DEFAULT_MODEL
@@ -57,7 +57,17 @@ def test_a_plainly_fake_part_of_a_print_is_not_averaged_away_but_a_smudge_is():
     evidence[2, 2] = 3
     assert pooled(evidence) < -2
     evidence[5:8, 5:8] = 3
+    evidence[6, 6] = -1  # a scar or a dry place looks fake only in part
+    assert pooled(evidence) == np.nanmean(evidence)
+    evidence[6, 6] = 3
     assert pooled(evidence) > 0
+
+
+def test_a_print_too_narrow_to_fill_a_patch_is_judged_where_it_fills_most():
+    image = np.ones((1, 96, 96), np.float32)
+    image[..., 40:70] = fingerprint(1, False).read("visible")[:, 32:128, 85:115]
+    columns = np.nonzero(Print(Sample.of({"visible": image})).centres)[1]
+    assert len(columns) >= 400 and abs(columns - 55).max() < 15
 
 
 def test_on_another_box_it_takes_the_channels_that_the_data_has():
