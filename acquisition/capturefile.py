@@ -2,144 +2,32 @@
 
 import io
 import json
-import os
 import re
-from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
 
 import h5py
 import numpy as np
 from isal import isal_zlib
 from isal.igzip_lib import IsalError
 
-from acquisition.recording.calibration import UNREADABLE, Calibration, numbers_of, region_of
+from acquisition.recording.calibration import UNREADABLE, Calibration, region_of
 from acquisition.recording.frames import Recording
 from acquisition.recording.header import ChannelInfo, Header
 from acquisition.storage import files
-from devices.camera import Frame, Pixels
-from devices.sequence import Sequence, Slot
+from devices.camera import Pixels
+from devices.sequence import Sequence
 from pad.sample import ChannelSetup
 from swirbox.errors import Conflict, Refusal
 
 FORMAT_VERSION = 2
-SYNC_EVERY_BYTES = 2 << 20
 PLAIN_ATTRIBUTES = "camera", "full_scale", "exposure_us", "on_us", "gain", "wavelength_nm", "laser"
-STAMPS = {"frame_ids": "<i8", "timestamps_us": "<f8"}
 
 
 class Damaged(Conflict, OSError):
     """A capture file is not what was stored. The message names it."""
-
-
-class Writer:
-    """Compresses each frame and sends it to the disk as it comes, so little is left at the end.
-
-    Only HDF5's tables, which lie before the first frame, are ever rewritten.
-    """
-
-    def __init__(self, path: Path, header: Header) -> None:
-        self._header = header
-        self._disk = _Disk(path, "r+")
-        self._file = h5py.File(self._disk, "w")
-        self._channels: dict[str, h5py.Dataset] = {}
-        self._stamps: dict[str, list[tuple[int, float]]] = defaultdict(list)
-        self._syncer = ThreadPoolExecutor(1, "sync")
-        self._syncs: list[Future[None]] = []
-        self._unsynced = 0
-        self._missing = sum(info.shape[0] for info in header.channels.values())
-
-    def __enter__(self) -> Self:
-        return self
-
-    @property
-    def complete(self) -> bool:
-        return not self._missing
-
-    def add(self, slot: Slot, frame: Frame) -> None:
-        if not self._channels:  # now, when it delays neither the sequence's start nor its end
-            self._lay_out(self._header)
-        # HDF5's own shuffle and deflate, in a tenth of the time that its filters take.
-        planes = np.empty((2, *frame.pixels.shape), np.uint8)
-        planes[0], planes[1] = frame.pixels, frame.pixels >> 8
-        chunk = isal_zlib.compress(planes.data, 1)
-        self._channels[slot.channel].id.write_direct_chunk((slot.index, 0, 0), chunk)
-        self._disk.raise_failure()
-        self._missing -= 1
-        channel, stamps = self._channels[slot.channel], self._stamps[slot.channel]
-        stamps.append((frame.id, frame.timestamp_us))
-        if len(stamps) == len(channel):
-            for name, values in zip(STAMPS, zip(*stamps, strict=True), strict=True):
-                channel.attrs.modify(name, values)
-        self._unsynced += len(chunk)
-        if self._unsynced > SYNC_EVERY_BYTES:
-            self._syncs.append(self._syncer.submit(os.fdatasync, self._disk.fileno()))
-            self._unsynced = 0
-
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        with self._disk, self._syncer:
-            self._file.close()
-        if not failure:
-            self._disk.raise_failure()
-            for sync in self._syncs:
-                sync.result()  # Linux reports a failed write-back once only
-
-    def _lay_out(self, header: Header) -> None:
-        self._file.attrs.update(
-            format_version=FORMAT_VERSION,
-            id=header.id,
-            created_at=header.created_at.isoformat(),
-            origin=header.origin,
-            sequence_name=header.sequence_name,
-            sequence=header.sequence.model_dump_json(),
-            devices=json.dumps(header.devices),
-            slot_mm=header.slot_mm,
-        )
-        self._channels = {name: self._create(name, info) for name, info in header.channels.items()}
-        if header.calibration:
-            header.calibration.write(self._file.create_group("calibration"))
-
-    def _create(self, name: str, info: ChannelInfo) -> h5py.Dataset:
-        channel = self._file.create_dataset(
-            f"channels/{name}",
-            info.shape,
-            "<u2",
-            chunks=(1, *info.shape[1:]),
-            shuffle=True,
-            compression="gzip",
-        )
-        channel.attrs.update({key: getattr(info, key) for key in PLAIN_ATTRIBUTES})
-        channel.attrs["roi"] = numbers_of(info.roi)
-        channel.attrs.update({key: np.zeros(info.shape[0], kind) for key, kind in STAMPS.items()})
-        for index in range(info.shape[0]):  # so that the index of chunks is whole from the start
-            channel.id.write_direct_chunk((index, 0, 0), b"\0")
-        return channel
-
-
-class _Disk(io.FileIO):
-    """Keeps a full disk from HDF5, which cannot close a file after a write has failed."""
-
-    _failure: OSError | None = None
-
-    def write(self, data: Any) -> int:
-        rest = memoryview(data)
-        try:
-            while rest:
-                rest = rest[super().write(rest) :]
-        except OSError as error:
-            self._failure = error
-        return len(data)
-
-    def truncate(self, size: int | None = None) -> int:
-        return 0 if self._failure else super().truncate(size)
-
-    def raise_failure(self) -> None:
-        if self._failure:
-            raise self._failure
 
 
 class CaptureFile(Recording):

@@ -1,6 +1,5 @@
 """From arriving frames to a durable capture."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -8,11 +7,12 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from acquisition.capturefile import Writer
+from acquisition.capture.writer import Writer
 from acquisition.collection.labels import Labels
 from acquisition.recording.frames import LiveRecording
 from acquisition.recording.header import Header
-from acquisition.storage.files import Confirm, crc32
+from acquisition.storage.checksums import GrowingChecksums
+from acquisition.storage.files import Confirm
 from acquisition.storage.store import Store, full_disk_named
 from acquisition.storage.tables import Capture
 from devices.camera import Frame
@@ -30,6 +30,7 @@ class Sink:
         self._header = header
         self._background = background
         self._draft = store.files.draft(header.id)
+        self._checksums = GrowingChecksums(self._draft)
         self._confirm = confirm
         self._sealing: list[Future[dict[str, Any]]] = []
 
@@ -39,15 +40,17 @@ class Sink:
                 self.recording.add(slot, frame)
             return
         self._draft.touch(mode=0o600)
-        self._store.files.upload_early(self._header.id)
         with ExitStack() as unfinished:
-            writer = unfinished.enter_context(Writer(self._draft, self._header))
+            files = self._store.files
+            writer = unfinished.enter_context(Writer(self._draft, self._header, files.keeps_drafts))
+            files.upload_early(self._header.id, lambda: writer.settled)
             for slot, frame in frames:
                 self.recording.add(slot, frame)
                 writer.add(slot, frame)
+                self._checksums.advance(writer.settled)
                 if writer.complete:  # while the run ends, and the box takes its last look
                     closing = self._background.submit(unfinished.pop_all().close)
-                    steps = self._publish, self._checksums
+                    steps = self._publish, self._finish_checksums
                     self._sealing = [self._background.submit(step, closing) for step in steps]
 
     def commit(
@@ -82,11 +85,9 @@ class Sink:
         self._store.files.publish(self._header.id)
         return {"size_bytes": self._draft.stat().st_size}
 
-    def _checksums(self, closing: Future[None]) -> dict[str, Any]:
+    def _finish_checksums(self, closing: Future[None]) -> dict[str, Any]:
         closing.result()
-        digest = hashlib.sha256()
-        crc = crc32(self._draft, digest.update)
-        return {"sha256": digest.hexdigest(), "crc32": crc}
+        return self._checksums.finish()
 
 
 @contextmanager

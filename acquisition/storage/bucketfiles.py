@@ -25,6 +25,7 @@ from acquisition.storage.files import (
     ERASURE_KEYS,
     Confirm,
     Files,
+    Settled,
     StoredFile,
     capture_name,
     erasure_key_name,
@@ -72,10 +73,10 @@ class BucketFiles(Files):
                 self._claims.pop(capture_id, None)
                 self.draft(capture_id).unlink(missing_ok=True)
 
-    def upload_early(self, capture_id: str) -> None:
+    def upload_early(self, capture_id: str, settled: Settled) -> None:
         announce = partial(self._announce, capture_id)
         key, draft = capture_name(capture_id), self.draft(capture_id)
-        self._uploads[capture_id] = GrowingUpload(self._bucket, key, draft, announce)
+        self._uploads[capture_id] = GrowingUpload(self._bucket, key, draft, settled, announce)
 
     def publish(self, capture_id: str, replace: bool = False) -> None:
         if upload := self._uploads.get(capture_id):

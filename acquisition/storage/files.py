@@ -16,6 +16,8 @@ from sqlalchemy.orm import Session
 BLOCK_BYTES = 1 << 20
 ERASURE_KEYS = "erasure-keys"
 
+Settled = Callable[[], int]  # how many of a draft's bytes are final; 0 until its size is too
+
 
 class Confirm(Protocol):
     def __call__(self, db: Session, only: Collection[str] | None = None) -> None:
@@ -36,6 +38,8 @@ class StoredFile(Protocol):
 
 class Files(ABC):
     """A capture's file stays if, and only if, its row does."""
+
+    keeps_drafts = False  # a draft becomes the lasting file, so it must reach the disk
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -59,7 +63,7 @@ class Files(ABC):
         """Where a new capture is written, within `changing`."""
         return self.pending / f"{capture_id}.h5"
 
-    def upload_early(self, capture_id: str) -> None:  # noqa: B027
+    def upload_early(self, capture_id: str, settled: Settled) -> None:  # noqa: B027
         """Begin on a draft that is still growing, so that `publish` has little left to do."""
 
     @abstractmethod
@@ -125,6 +129,8 @@ class FolderFiles(Files):
 
     Whoever finds such a name settles it by the database.
     """
+
+    keeps_drafts = True
 
     def __init__(self, root: Path, has_row: Callable[[str], bool]) -> None:
         super().__init__(root)

@@ -13,7 +13,8 @@ from acquisition.bringup import findings, target
 from acquisition.capture import quality
 from acquisition.capture.inspection import inspect, probe
 from acquisition.capture.presence import record
-from acquisition.capturefile import CaptureFile, Damaged, Writer
+from acquisition.capture.writer import Writer
+from acquisition.capturefile import CaptureFile, Damaged
 from acquisition.recording import drift
 from acquisition.recording.calibration import CameraCalibration
 from acquisition.storage import calibrations, files

@@ -271,7 +271,7 @@ def test_an_erasure_is_unfinished_while_a_standby_s_reader_keeps_its_rows(
 @pytest.mark.parametrize("finished", [True, False])
 def test_a_growing_file_goes_up_in_parts_and_an_abandoned_one_leaves_none(servers, pair, finished):
     files, key = pair.a.files, capture_name(capture_id := "ab" * 16)
-    client, data = servers.storage.client, bytearray(random.Random(0).randbytes(11 << 20))
+    client, data = servers.storage.client, bytearray(random.Random(0).randbytes(12 << 20))
 
     def uploads():
         return client.list_multipart_uploads(Bucket=BUCKET).get("Uploads", [])
@@ -281,11 +281,12 @@ def test_a_growing_file_goes_up_in_parts_and_an_abandoned_one_leaves_none(server
 
     with files.changing(capture_id):
         files.draft(capture_id).write_bytes(data)
-        files.upload_early(capture_id)
+        files.upload_early(capture_id, lambda: 6 << 20)
         (upload,) = until(uploads)
-        assert [part["PartNumber"] for part in until(parts)] == [2]
+        assert [part["PartNumber"] for part in until(parts)] == [1]
         if finished:
-            data[0], data[6 << 20] = data[0] ^ 1, data[6 << 20] ^ 1  # the second has gone already
+            data[0] ^= 1  # in the part that has gone
+            data += b"a frame that outgrew its room"
             files.draft(capture_id).write_bytes(data)
             files.publish(capture_id)
             assert files.path(capture_id).read_bytes() == data
