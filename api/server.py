@@ -1,5 +1,6 @@
 """The service's process: listens, says how to reach it, and stops in good order."""
 
+import gc
 import signal
 import sys
 from collections.abc import Iterator
@@ -59,6 +60,8 @@ def serve(settings: Settings) -> None:
         server = Server(service, sign_in, listener)
         service.station.box.tried.wait(FIRST_START_S)
         print(_welcome(settings, listener.getsockname()[1], token, sign_in), flush=True)
+        gc.freeze()  # or each full collection would hold up a capture
+        gc.enable()
         server.run([listener])
 
 

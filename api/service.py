@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -72,6 +73,7 @@ def running(settings: Settings) -> Iterator[Service]:
     plans = load_plans(profile, settings.sequences)
     with (
         _patiently(partial(Store, settings.data_dir, create=True)) as store,
+        _meanwhile(partial(calibration_of, settings, profile)) as calibration,
         store.served(),
         store.outages.watched(),
         retention.enforced(store, settings.kiosk_retention_limit),
@@ -85,7 +87,7 @@ def running(settings: Settings) -> Iterator[Service]:
         runner = ScenarioRunner(simulator, store, profile) if simulator else None
         station = Station(
             setup,
-            calibration_of(settings, profile),
+            calibration.result(),
             store,
             models,
             runner.turn if runner else people,
@@ -118,6 +120,12 @@ def _models(store: Store, simulate: bool) -> Models:
     if simulate and not models.listing():
         models.install(DEFAULT_MODEL.read_bytes(), "deciding")
     return models
+
+
+@contextmanager
+def _meanwhile(work: Callable[[], T]) -> Iterator[Future[T]]:
+    with ThreadPoolExecutor(1) as pool:
+        yield pool.submit(work)
 
 
 @contextmanager

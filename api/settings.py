@@ -1,12 +1,12 @@
 """A station's configuration file."""
 
-import ipaddress
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import DirectoryPath, Field, FilePath, model_validator
 
 from acquisition.collection.fields import Text
+from acquisition.storage.lab import is_loopback
 from api.paths import DEFAULT_DATA_DIR
 from swirbox.strict import Strict, read_toml
 
@@ -64,13 +64,6 @@ class Settings(Strict):
                 "set tls_certificate and tls_key, or behind_proxy = true"
             )
         return self
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def load_settings(path: Path | None, **options: Any) -> Settings:

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
+# The shell is the same engine without the browser's own windows, at a fifth of the cost a page.
+CHROMIUM = shutil.which("chromium-headless-shell") or shutil.which("chromium") or ""
 LAPTOP = {"width": 1366, "height": 768}
 OFFLINE = [
     "--disable-background-networking",
@@ -22,9 +24,7 @@ def chromium():
     expect.set_options(timeout=30_000)
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=OFFLINE
-        ) as browser,
+        playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE) as browser,
     ):
         yield browser
 

@@ -1,5 +1,6 @@
 """`swirbox serve`."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -16,6 +17,7 @@ def serve(
     data_dir: DataDir = None,
 ) -> None:
     """Run the service."""
+    gc.disable()  # until it serves: a start makes many lasting objects and little garbage
     from api.server import serve
 
     serve(settings_of(simulate, config, host=host, port=port, data_dir=data_dir, box_seed=box_seed))

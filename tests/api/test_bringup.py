@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from acquisition.capturefile import CaptureFile
 from acquisition.storage.store import Store
-from tests.browsing import chromium, sign_in, visitor
+from tests.browsing import CHROMIUM, chromium, sign_in, visitor
 from tests.serving import SWIRBOX, Served, swirbox
 
 OTHER_BOX = """
@@ -56,7 +56,7 @@ def test_a_box_with_other_lights_and_frames_is_calibrated_and_captures(tmp_path)
 
 
 def test_a_tired_light_is_named_until_the_console_has_calibrated_the_box(served, need):
-    need("chromium")
+    need("chromium", CHROMIUM)
     assert served.capture()["decision"] == "bona_fide"
     break_down(served, "swir_1450", "dim")
     tired = served.capture()

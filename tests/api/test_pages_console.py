@@ -7,7 +7,7 @@ import tarfile
 import pytest
 from playwright.sync_api import expect
 
-from tests.browsing import chromium, sign_in, token_of, visitor
+from tests.browsing import CHROMIUM, chromium, sign_in, token_of, visitor
 from tests.serving import until
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -27,7 +27,7 @@ SPARING = """laser => {
 
 @pytest.fixture(scope="module")
 def browser(need):
-    need("chromium")
+    need("chromium", CHROMIUM)
     with chromium() as browser:
         yield browser
 

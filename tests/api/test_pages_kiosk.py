@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from acquisition.storage.store import Store
 from acquisition.storage.tables import Token
-from tests.browsing import chromium, sign_in, token_of, visitor
+from tests.browsing import CHROMIUM, chromium, sign_in, token_of, visitor
 from tests.serving import Served, until
 
 SILICONE = "overlay_opaque/silicone"
@@ -34,7 +34,7 @@ HIDE = """(hidden) => {
 
 @pytest.fixture(scope="module")
 def browser(need):
-    need("chromium")
+    need("chromium", CHROMIUM)
     with chromium() as browser:
         yield browser
 

@@ -10,7 +10,7 @@ from acquisition.collection.subjects import NewSubject, enrol
 from acquisition.storage.store import Store
 from tests.acquisition import tiny
 from tests.acquisition.test_exports import export
-from tests.browsing import chromium, sign_in, visitor
+from tests.browsing import CHROMIUM, chromium, sign_in, visitor
 
 
 def press(within, name):
@@ -18,7 +18,7 @@ def press(within, name):
 
 
 def test_an_admin_exports_imports_and_reads_receipts(module_service, need, tmp_path):
-    need("chromium")
+    need("chromium", CHROMIUM)
     served = module_service
     with Store(served.data_dir) as store:
         ann, bob = tiny.person(store, "S001"), tiny.person(store, "S002")

@@ -13,7 +13,7 @@ from acquisition.storage.store import Store
 from api.cli import app
 from pad.modelfile import Card, ModelFile, mark
 from pad.sample import ChannelSetup
-from tests.browsing import chromium, sign_in, visitor
+from tests.browsing import CHROMIUM, chromium, sign_in, visitor
 from tests.pad.conftest import toy_kinds, toy_site  # noqa: F401
 from tests.serving import Served, until
 
@@ -96,7 +96,7 @@ def test_a_shadow_scores_a_kiosks_capture_whose_frames_are_not_kept(lab):
 
 
 def test_the_console_compares_sets_a_threshold_and_deletes(lab, need):
-    need("chromium")
+    need("chromium", CHROMIUM)
     model = install(lab, toy(threshold=3e6, seen=lab.ids[:1]))
     with chromium() as browser, visitor(browser) as page:
         sign_in(page, lab.admin, "/console#lab")
