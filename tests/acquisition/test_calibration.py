@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import permutations
 
+import h5py
 import numpy as np
 import pytest
 from hypothesis import given
@@ -366,7 +367,9 @@ def test_a_damaged_or_swapped_capture_file_is_named(stored):
     other.write_bytes(whole)
     with pytest.raises(Damaged, match=f"{other}.* holds capture {path.stem}"):
         CaptureFile(other)
-    for spoiled in b"", whole[:5000], whole[:-9], whole[:-900] + bytes(9) + whole[-891:]:
+    with h5py.File(path) as file:
+        at = file["channels"][LASER].id.get_chunk_info(2).byte_offset + 900
+    for spoiled in b"", whole[:5000], whole[:-9], whole[:at] + bytes(9) + whole[at + 9 :]:
         path.write_bytes(spoiled)
         with pytest.raises(Damaged, match=path.name):
             CaptureFile(path).raw(LASER)
