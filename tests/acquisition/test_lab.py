@@ -41,6 +41,7 @@ from tests.servers import ACCESS_KEY, BUCKET, PASSWORD, SECRET_KEY, Postgres, se
 from tests.serving import until
 
 # ruff: noqa: F811
+pytestmark = pytest.mark.system
 
 
 @pytest.fixture

@@ -55,6 +55,7 @@ def test_a_box_with_other_lights_and_frames_is_calibrated_and_captures(tmp_path)
     assert stored.corrected("swir_1300")[0, 20:40, 80:120].mean() == pytest.approx(0.35, abs=0.05)
 
 
+@pytest.mark.system
 def test_a_tired_light_is_named_until_the_console_has_calibrated_the_box(served, need):
     need("chromium", CHROMIUM)
     assert served.capture()["decision"] == "bona_fide"

@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 from tests.browsing import CHROMIUM, chromium, sign_in, token_of, visitor
 from tests.serving import until
 
+pytestmark = pytest.mark.system
+
 MARKUP = "<img src=x onerror=alert(1)>"
 WAITING = "waiting", "hold_still"
 CONSENT = {"form": "v1", "given_on": "2024-01-02"}

@@ -12,6 +12,8 @@ from acquisition.storage.tables import Token
 from tests.browsing import CHROMIUM, chromium, sign_in, token_of, visitor
 from tests.serving import Served, until
 
+pytestmark = pytest.mark.system
+
 SILICONE = "overlay_opaque/silicone"
 REFUSED = "Failed to load resource"
 RECORD = """() => {

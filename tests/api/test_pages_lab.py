@@ -4,6 +4,7 @@ import shutil
 from itertools import count
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from acquisition.collection.subjects import NewSubject, enrol
@@ -17,6 +18,7 @@ def press(within, name):
     within.get_by_role("button", name=name).first.click()
 
 
+@pytest.mark.system
 def test_an_admin_exports_imports_and_reads_receipts(module_service, need, tmp_path):
     need("chromium", CHROMIUM)
     served = module_service

@@ -95,6 +95,7 @@ def test_a_shadow_scores_a_kiosks_capture_whose_frames_are_not_kept(lab):
     lab.admin.delete(f"/models/{model}").raise_for_status()
 
 
+@pytest.mark.system
 def test_the_console_compares_sets_a_threshold_and_deletes(lab, need):
     need("chromium", CHROMIUM)
     model = install(lab, toy(threshold=3e6, seen=lab.ids[:1]))

@@ -18,6 +18,7 @@ from tests.servers import ACCESS_KEY, PASSWORD, SECRET_KEY, servers  # noqa: F40
 from tests.serving import SWIRBOX, Served, until
 
 # ruff: noqa: F811
+pytestmark = pytest.mark.system
 
 QUICK = {"sequence": "no_laser"}
 
