@@ -7,6 +7,8 @@ import statistics
 import tempfile
 import time
 
+from playwright.sync_api import expect
+
 from tests.browsing import chromium, sign_in, visitor
 from tests.serving import Served
 
@@ -46,6 +48,7 @@ def main() -> None:
             sign_in(page, api, f"/console#collect?session={session['id']}")
             for done in range(CAPTURES):
                 page.get_by_text(f"{done} of {CAPTURES} steps").wait_for()
+                expect(page.get_by_label("Condition")).to_be_enabled()  # free to act
                 page.evaluate(WATCH)
                 page.keyboard.press("Space")
                 times.append(page.evaluate("window.watched"))
