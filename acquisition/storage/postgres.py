@@ -18,9 +18,11 @@ WRITERS = 0x7377_6972  # an advisory lock's key
 SILENT_S = 1.0  # a query that takes longer raises the question whether the server is there
 LONGEST_S = 600.0
 # Set in each session. The keepalives free the locks of a station that has lost power.
+# A parallel query would take every core of the server from the other stations' captures.
 SESSION = f"""
     SET lock_timeout = '{BUSY_S}s'; SET jit = off; SET tcp_keepalives_idle = 10;
     SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+    SET max_parallel_workers_per_gather = 0;
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'"""
 # Where a person's code, attributes and free text are. Small, so quick to write afresh.
