@@ -16,7 +16,7 @@ from pad.sample import Image, Mask, NoAnswer, Sample
 class PatchSettings(ModelSettings):
     channels: list[str] = Field([], description="Those to look at; else all that the data has.")
     laser_frames: int = Field(8, ge=2, le=256, description="At most so many of each laser.")
-    steps: int = Field(1400, ge=10, le=20_000)
+    steps: int = Field(1000, ge=10, le=20_000)
     pretrained: str | None = Field(None, description="ResNet-18's weights, for prints.")
 
 
