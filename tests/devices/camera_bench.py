@@ -6,6 +6,8 @@ Aravis's turn comes when test_aravis.py runs these tests again, in a network nam
 import ctypes
 import os
 from contextlib import ExitStack
+from functools import partial
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -82,6 +84,13 @@ def bench(name):
             return made
 
         yield bench
+
+
+def next_frames(camera, count):
+    """Fails at the first that does not come, and so does not wait for each of the others."""
+    frames = list(islice(iter(partial(camera.next_frame, 5), None), count))
+    assert len(frames) == count
+    return frames
 
 
 def same(frame, shot):

@@ -15,7 +15,7 @@ from devices.errors import FrameError
 from devices.profile import load_profile
 from simulators import namespace
 from tests.devices import camera_bench
-from tests.devices.camera_bench import failure, same
+from tests.devices.camera_bench import failure, next_frames, same
 from tests.serving import until
 
 assert namespace.isolate.cache_info().currsize, "these tests broadcast"
@@ -65,7 +65,7 @@ def test_a_camera_that_has_nothing_of_ours_streams_through_the_wrap_of_its_ids()
                 assert camera.open()["vendor"] == "Aravis"
                 assert camera.features()["TriggerMode"] == "Off"
                 camera.arm(1000)
-                frames = [camera.next_frame(5) for _ in range(150)]
+                frames = next_frames(camera, 150)
         finally:
             fake.kill()
     assert {(a.id, b.id) for a, b in pairwise(frames) if b.id != a.id + 1} == {(65535, 1)}

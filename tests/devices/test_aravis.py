@@ -22,8 +22,8 @@ HERE = Path(__file__).parent
 ISOLATED = """
 from simulators.namespace import isolate
 isolate()
-import sys, pytest
-sys.exit(pytest.main(sys.argv[1:]))
+import os, sys, pytest
+os._exit(pytest.main(sys.argv[1:]))  # Aravis's threads still call unplugged cameras
 """
 # These are about pylon, or about our GenTL producer.
 ELSEWHERE = "visible or pylon or producer or compiler or padded or short_frame or a_write_that"
@@ -38,14 +38,11 @@ def aravis(need):
 def test_it_keeps_the_contract_of_a_camera(aravis, need):
     need("arv-fake-gv-camera-0.8")
     files = [*sorted(HERE.glob("test_camera_*.py")), HERE / "on_the_wire.py"]
-    options = "-q", "-p", "no:cacheprovider", "--tb=short", "-k", f"not ({ELSEWHERE})"
-    done = subprocess.run(
-        [sys.executable, "-c", ISOLATED, *options, *files],
-        env=os.environ | {"SWIRBOX_TEST_ON_THE_WIRE": "1"},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
+    options = "-vx", "-p", "no:cacheprovider", "--tb=short", "-k", f"not ({ELSEWHERE})"
+    # Sooner than this test's own limit, and even in a call that holds the GIL, a hang is named.
+    options += "-o", "faulthandler_timeout=45", "-o", "faulthandler_exit_on_timeout=true"
+    env = os.environ | {"SWIRBOX_TEST_ON_THE_WIRE": "1"}
+    assert subprocess.call([sys.executable, "-u", "-c", ISOLATED, *options, *files], env=env) == 0
 
 
 def test_a_whole_capture_comes_as_packets_and_on_a_lossy_link_fails_or_is_exact(aravis, tmp_path):

@@ -100,7 +100,7 @@ camera = simulated.adapter()
 camera.open()
 camera.arm(100)
 simulated.break_down("{how}")
-threading.Thread(target=lambda: print(input())).start()
+threading.Thread(target=lambda: print(input()), daemon=True).start()
 print("armed")
 camera.{call}
 print("returned")

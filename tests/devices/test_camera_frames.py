@@ -11,6 +11,7 @@ from simulators.camera import Shot
 from tests.devices import camera_bench
 from tests.devices.camera_bench import (
     failure,
+    next_frames,
     only_basler,
     only_bobcat,
     same,
@@ -34,7 +35,7 @@ def test_a_burst_of_a_hundred_comes_out_in_order(bench):
     shots = [box.shot(n + 1, 10_000 * n) for n in range(100)]
     sender = threading.Thread(target=lambda: [box.simulated.deliver(shot) for shot in shots])
     sender.start()
-    frames = [box.camera.next_frame(5) for _ in shots]
+    frames = next_frames(box.camera, len(shots))
     sender.join()
     assert all(map(same, frames, shots))
 
@@ -148,7 +149,7 @@ def test_padded_rows_are_refused(bench):
 
 
 def test_arming_and_disarming_amid_triggers_never_mixes_frames_up(bench):
-    box = bench().armed()
+    box = bench(buffers=1000).armed()  # a pool that fills would cut a frame short
     done = threading.Event()
 
     def trigger():
