@@ -31,6 +31,7 @@ from simulators.faults import Fault, possible_faults
 from simulators.scene import VARIATIONS, Presentation
 
 FAULT_SHARE = 0.15
+MAX_REFUSED = 0.01  # without a fault: a box that stores nothing stores nothing wrong
 LASER_SHARE = 0.05
 CAPTURES_OF_A_FINGER = 20
 SMALL_BOX = """
@@ -149,7 +150,8 @@ def soak(service: Service, client: httpx.Client, count: int, dice: random.Random
         f"unacknowledged, {lit} left a light on; {service.station.box.restarts} restarts, "
         f"ready again within {slowest_s:.1f} s"
     )
-    return not (wrong or lost or unanswered or lit)
+    refused = sum(n for (how, code), n in outcomes.items() if how == "clean" and code != "stored")
+    return not (wrong or lost or unanswered or lit or refused > count * MAX_REFUSED)
 
 
 def main(count: str = "2000", seed: str = "1", driver: str = "bobcat") -> None:

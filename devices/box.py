@@ -2,12 +2,10 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import islice
+from collections.abc import Callable, Generator, Sequence
 
 from devices.camera import Frame
-from devices.duty import DutyLimiter, Frames
+from devices.duty import DutyLimiter
 from devices.errors import DeviceError, FrameError
 from devices.proxy import SILENCE_S, START_S, ProcessProxy
 from devices.rig import Rig
@@ -31,7 +29,6 @@ class Box:
         self._make_rig = make_rig
         self._worker: ProcessProxy | None = None
         self._duty = DutyLimiter()
-        self._last_look: Iterator[tuple[Slot, Frame]] = iter(())
         self._lock = threading.Lock()
         self._closing = threading.Event()
         self._supervisor = threading.Thread(target=self._supervise, name="box", daemon=True)
@@ -41,41 +38,24 @@ class Box:
         for fault in self.faults:
             raise DeviceError(*fault.args)  # a copy: raising grows an exception's traceback
 
-    def run(self, plan: Plan) -> Frames:
+    def run(self, plan: Plan) -> Generator[tuple[Slot, Frame], None, None]:
         """As `Rig.run`, once the lights have rested for as long as they must."""
-        with self._started(plan) as frames:
-            yield from frames
-
-    def look(self, plan: Plan) -> list[tuple[Slot, Frame]]:
-        """Frames that will not be kept. Whoever has the box next waits for their run's end."""
-        with self._started(plan) as self._last_look:
-            return list(islice(self._last_look, len(plan.slots)))
-
-    def close(self) -> None:
-        self._closing.set()
-        self._supervisor.join()
-
-    @contextmanager
-    def _started(self, plan: Plan) -> Iterator[Frames]:
         self.require_ready()  # without waiting for the lock, which a restart holds
         with self._lock:
             self.require_ready()
             assert self._worker
             frames = self._worker.stream("run", plan, timeout_s=SILENCE_S + plan.duration_s)
             try:
-                self._end_look()
-                yield self._duty.run(plan, frames)
+                yield from self._duty.run(plan, frames)
             except FrameError:
                 raise
             except DeviceError as fault:
                 self._report([fault])
                 raise
 
-    def _end_look(self) -> None:
-        try:
-            next(self._last_look, None)
-        except FrameError as error:  # a run that follows proves its own frames
-            log.warning("after a look: %s", error)
+    def close(self) -> None:
+        self._closing.set()
+        self._supervisor.join()
 
     def _supervise(self) -> None:
         while not self._closing.is_set():
@@ -95,12 +75,9 @@ class Box:
             self._closing.wait(CHECK_EVERY_S)
         with self._lock:
             self.faults = [DeviceError("box", "stopped", "has been shut down")]
-            with suppress(DeviceError):
-                self._end_look()
             self._end_worker()
 
     def _tend(self) -> None:
-        self._end_look()
         if self.faults:
             self.restarts += self.tried.is_set()
             # A new process every time: some libraries see a replugged camera only when reloaded.

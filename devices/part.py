@@ -43,8 +43,6 @@ class Part:
         frames = self._worker.stream("run", plan, timeout_s=SILENCE_S + plan.duration_s)
         return self._duty.run(plan, frames)
 
-    look = run
-
     def close(self) -> None:
         self._worker.close()
 

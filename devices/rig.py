@@ -13,7 +13,7 @@ from devices.errors import DeviceError, FrameError
 from devices.profile import Profile
 from devices.proxy import attend
 from devices.sequence import Plan, Slot, cautions
-from devices.steps import CLOCK_ERROR
+from devices.steps import CLOCK_ERROR, with_room
 
 LATE_S = 1.0  # generous: a lost frame shows in the next one's time stamp, not by waiting
 POLL_S = 0.1
@@ -30,6 +30,7 @@ class Rig:
         self.cameras = cameras
         self.controller = Controller(profile)
         self.resources = ExitStack()  # closed after the devices
+        self._free_s = 0.0  # when the cameras can take another trigger
 
     @classmethod
     def of_hardware(cls, profile: Profile) -> Self:
@@ -85,8 +86,10 @@ class Rig:
             for name, exposure_us in plan.sequence.exposure_us.items():
                 self._camera(name).arm(exposure_us)
             attend("controller")
+            time.sleep(max(self._free_s - time.monotonic(), 0))
             with self.controller.running(plan.steps):
                 start_s = time.monotonic()
+                self._free_s = start_s + with_room(plan.busy_us) / 1e6
                 last: dict[str, tuple[Slot, Frame]] = {}
                 for slot in plan.slots:
                     try:

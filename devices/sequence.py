@@ -52,6 +52,7 @@ class Plan:
     slots: tuple[Slot, ...]  # in the order in which their frames arrive
     steps: tuple[Step, ...]
     lights: Mapping[str, Light] = field(compare=False)  # those that it uses
+    busy_us: int = 0  # from its start until the cameras are free, if its table ends before that
 
     @property
     def duration_s(self) -> float:
@@ -81,8 +82,11 @@ def load_plan(path: Path, profile: Profile) -> Plan:
     return make_plan(path.stem, Sequence.read(path), profile)
 
 
-def make_plan(name: str, sequence: Sequence, profile: Profile) -> Plan:
-    """Compile the sequence, or refuse it with every reason."""
+def make_plan(name: str, sequence: Sequence, profile: Profile, ends_early: bool = False) -> Plan:
+    """Compile the sequence, or refuse it with every reason.
+
+    A table that `ends_early` ends with its last exposure, so the next is set up during the readout.
+    """
     _refuse(name, _name_faults(sequence, profile))
     slots = sorted(_slots(sequence, profile), key=lambda slot: slot.at_us)
     checks = _timing_faults, _light_faults
@@ -93,11 +97,15 @@ def make_plan(name: str, sequence: Sequence, profile: Profile) -> Plan:
         return slot.at_us + int(profile.cameras[slot.camera].busy_us(exposure_us))
 
     slots.sort(key=done_us)
-    steps = tuple(_steps(slots, done_us(slots[-1]), profile))
+    end_us, busy_us = done_us(slots[-1]), 0
+    if ends_early:
+        busy_us = end_us
+        end_us = max(slot.at_us + with_room(sequence.exposure_us[slot.camera]) for slot in slots)
+    steps = tuple(_steps(slots, end_us, profile))
     if len(steps) > MAX_STEPS:
         _refuse(name, [f"it needs {len(steps)} steps, and the controller holds {MAX_STEPS}"])
     lights = {slot.channel: profile.lights[slot.channel] for slot in slots if slot.on_us}
-    return Plan(name, sequence, tuple(slots), steps, lights)
+    return Plan(name, sequence, tuple(slots), steps, lights, busy_us)
 
 
 def cautions(plan: Plan, profile: Profile) -> list[str]:

@@ -25,8 +25,6 @@ class DirectBox:
         start_s, self.t_s = self.t_s, self.t_s + plan.duration_s
         return _frames(self._scene, plan, start_s)
 
-    look = run
-
 
 class DirectRecording(Recording):
     """A capture whose frames are drawn only when they are read."""

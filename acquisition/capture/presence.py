@@ -37,8 +37,6 @@ class Runner(Protocol):
 
     def run(self, plan: Plan) -> Frames: ...
 
-    def look(self, plan: Plan) -> Frames: ...
-
 
 def record(
     box: Runner, plan: Plan, profile: Profile, calibration: Calibration | None = None
@@ -66,10 +64,10 @@ class FingerDetector:
             dark_of(light.camera): Channel(at_us=period_us),
         }
         sequence = Sequence(exposure_us={light.camera: light.on_us}, channels=channels)
-        self._plan = make_plan("presence", sequence, profile)
+        self._plan = make_plan("presence", sequence, profile, ends_early=True)
 
     def snapshot(self, since: Snapshot | None = None) -> Snapshot:
-        return self.snapshot_of(self._plan, self._box.look(self._plan), since)
+        return self.snapshot_of(self._plan, self._box.run(self._plan), since)
 
     def frames_needed(self, plan: Plan) -> int:
         """How many of a plan's first frames hold a snapshot. 0 if they would take in a laser's."""

@@ -33,8 +33,6 @@ class Lit(DirectBox):
             self.taken.append(slot.channel)
             yield slot, frame
 
-    look = run
-
 
 @pytest.mark.parametrize(("sequence", "looks"), [("no_laser", 1), ("laser_first", 2)])
 def test_a_second_look_is_taken_only_if_the_sequence_cannot_stand_in_for_it(sequence, looks):

@@ -51,12 +51,15 @@ def test_every_frame_is_the_one_that_its_light_made(bench):
     assert_true_frames(*bench, PLANS["default"])
 
 
-def test_a_look_that_ends_badly_does_not_spoil_the_run_after_it(bench, caplog):
-    (simulator, box), plan = bench, PLANS["no_laser"]
-    simulator.inject(Fault("swir", "extra_frame", 4))  # after that camera's last
-    assert [slot for slot, _ in box.look(plan)] == list(plan.slots)
-    assert_true_frames(simulator, box, plan)
-    assert "a frame too many" in caplog.text and box.restarts == 0
+def test_a_table_that_ends_early_is_not_followed_before_its_camera_is_free(bench, simulator):
+    simulator.inject(Fault("controller", "fast_clock"), now=True)
+    slow = PROFILE.cameras["swir"].model_copy(update={"min_period_us": 200_000})
+    profile = PROFILE.model_copy(update={"cameras": PROFILE.cameras | {"swir": slow}})
+    channels = {"swir_dark": {"at_us": 0, "frames": 2, "period_us": 202_000}}
+    sequence = Sequence(exposure_us={"swir": 2000}, channels=channels)
+    plan = make_plan("look", sequence, profile, ends_early=True)
+    times_us = [f.timestamp_us for _ in range(2) for _, f in assert_true_frames(*bench, plan)]
+    assert plan.duration_s == 0.2041 and min(np.diff(times_us)) >= 200_000
 
 
 def test_frame_ids_may_wrap(bench):
