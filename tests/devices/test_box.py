@@ -42,7 +42,7 @@ def assert_true_frames(simulator, box, plan):
     for camera, emitted in simulator.emitted().items():
         own = [(slot, frame) for slot, frame in arrivals if slot.camera == camera]
         assert [((s.channel,) if s.on_us else (), crc32(f.pixels)) for s, f in own] == [
-            (truth.lights, truth.crc32) for truth in emitted[-len(own) :]
+            (truth.lights, truth.crc32) for truth in emitted[len(emitted) - len(own) :]
         ]
     return arrivals
 
